@@ -74,7 +74,7 @@ def wait_until(is_true: Callable[[], object], workers: Sequence[Worker], seconds
 
 def _main() -> None:
     """The real command. ANNOUNCE makes it linger before a batch step commits; SKEW sets its clock off."""
-    from nutchscrapy.cluster.roster import Roster
+    from nutchscrapy.crawl.cluster.roster import Roster
     from nutchscrapy.store.dataset import Dataset
 
     real_time, skew, commit = time.time, float(os.environ.get("SKEW", 0)), Dataset.commit

@@ -12,9 +12,9 @@ from benchmarks.scale_data import MadeUpWeb
 from nutchscrapy import clock
 from nutchscrapy.config import Config
 from nutchscrapy.config.areas.freshness import FRESHNESS
-from nutchscrapy.freshness.plan import replan
 from nutchscrapy.status import Status
 from nutchscrapy.steps.executor import Step
+from nutchscrapy.steps.freshness.plan import replan
 from nutchscrapy.steps.generate import Wanted, generate
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.updatedb import updatedb

@@ -13,7 +13,7 @@ from pathlib import Path
 import brotli
 
 from benchmarks.report import Figure, print_figures, progress
-from nutchscrapy.fetch.decompress import zstd
+from nutchscrapy.net.decompress import zstd
 from tests.commands import finish, rows, start_crawl
 from tests.webserver import Handler, Reply, Request, Web, html
 

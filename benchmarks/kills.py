@@ -139,8 +139,9 @@ def _crawl_aloud(crawl: str, seeds: str, workers: str) -> None:
     """The real crawl, which also prints each step's name as it enters or returns to it."""
     from scrapy.cmdline import execute
 
+    from nutchscrapy.crawl import fetching, rounds
+    from nutchscrapy.crawl.sitemaps import discovery
     from nutchscrapy.fetch import writer
-    from nutchscrapy.run import fetching, rounds, sitemaps
     from nutchscrapy.steps import fetchlist
 
     def say(step: str) -> None:
@@ -157,7 +158,7 @@ def _crawl_aloud(crawl: str, seeds: str, workers: str) -> None:
 
         setattr(owner, name, announced)
 
-    announce(sitemaps, "inject", "inject", "between steps")
+    announce(discovery, "inject", "inject", "between steps")
     announce(rounds, "generate", "generate", "fetch")
     announce(writer.SegmentWriter, "_seal", "seal and parse", "fetch")
     announce(fetchlist, "add_follow_ups", "follow-ups", "fetch")

@@ -9,7 +9,7 @@ from unittest.mock import patch
 from benchmarks.report import Figure, print_figures, progress
 from benchmarks.scale_data import MadeUpWeb
 from nutchscrapy.config import Config
-from nutchscrapy.steps import heads
+from nutchscrapy.steps import ranking_cache
 from nutchscrapy.steps.generate import Wanted, generate
 from nutchscrapy.steps.inject import inject
 from nutchscrapy.steps.job import Job
@@ -36,7 +36,7 @@ def run(scratch: Path, *, urls: int = 20_000_000) -> bool:
         return seconds, [url for table in lists for url in table["url"].to_pylist()]
 
     def compare(name: str, wanted: Wanted) -> None:
-        with patch.object(heads, "LEAST_ROWS", 2 * urls):
+        with patch.object(ranking_cache, "LEAST_ROWS", 2 * urls):
             whole, expected = listing(wanted)
         (first, built), (again, kept) = listing(wanted), listing(wanted)
         values = [f"{seconds:.2f}" for seconds in (whole, first, again)]

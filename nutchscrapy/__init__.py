@@ -6,13 +6,13 @@ import os
 from typing import TYPE_CHECKING
 
 from nutchscrapy.addon import Addon
+from nutchscrapy.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
     from nutchscrapy.spiders.nutch import NutchSpider
 
-__version__ = "0.1.0"
 __all__ = ["Addon", "NutchSpider", "open"]
 
 # Arrow's own allocator keeps over 100 MB that nothing else can use, and is no faster here.

@@ -49,3 +49,7 @@ def without_credentials(text: str) -> str:
 def spreadsheet_text(cell: str) -> str:
     """An apostrophe keeps a spreadsheet from reading a cell as a formula."""
     return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

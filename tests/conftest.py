@@ -7,14 +7,19 @@ from tests.webserver import Web
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="also run the tests that slow.txt lists")
+    parser.addoption("--ci", action="store_true", help="also run the tests marked `ci`")
+    parser.addoption("--slow", action="store_true", help="run every test, also those in slow.txt")
 
 
 def pytest_collection_modifyitems(config, items):
-    slow = () if config.getoption("--slow") else Path(__file__).with_name("slow.txt").read_text().splitlines()
+    if config.getoption("--slow"):
+        return
+    slow = Path(__file__).with_name("slow.txt").read_text().splitlines()
     for item in items:
-        if f"{item.path.name}::{item.name}" in slow:
+        if item.get_closest_marker("slow") or f"{item.path.name}::{item.name}" in slow:
             item.add_marker(pytest.mark.skip(reason="needs --slow"))
+        elif item.get_closest_marker("ci") and not config.getoption("--ci"):
+            item.add_marker(pytest.mark.skip(reason="needs --ci"))
 
 
 @pytest.fixture(autouse=True)

@@ -20,7 +20,3 @@ def stream(results: Iterable[bytes]) -> None:
 
 def tell(progress: str) -> None:
     print(printable(progress), file=sys.stderr)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -12,8 +12,8 @@ from nutchscrapy.config import Config
 from nutchscrapy.errors import InputError
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.index.documents import DocumentMaker, as_dicts, values_of
+from nutchscrapy.index.extension_points import CSV, LOCAL
 from nutchscrapy.index.pages import PAGES
-from nutchscrapy.index.points import CSV, LOCAL
 from nutchscrapy.index.targets import Destination, open_writer
 from nutchscrapy.parse.document import Parse
 from nutchscrapy.plugins import blaming

@@ -11,14 +11,14 @@ from scrapy.spiderloader import get_spider_loader
 from scrapy.utils.conf import feed_process_params_from_cli
 
 from nutchscrapy.cli.call import Call
-from nutchscrapy.cli.exits import FAILED
 from nutchscrapy.cli.project import scrapy_settings
+from nutchscrapy.crawl.spider import DEFINES, ONLY_JOINS, DrivenSpider
 from nutchscrapy.errors import InputError
-from nutchscrapy.spiders.base import DEFINES, ONLY_JOINS, DrivenSpider
+from nutchscrapy.exits import FAILED
 from nutchscrapy.spiders.nutch import Nutch, NutchSpider
 
 if TYPE_CHECKING:
-    from nutchscrapy.run.driver import Driver
+    from nutchscrapy.crawl.driver import Driver
 
 
 class _SegmentSpider(DrivenSpider):
@@ -26,7 +26,7 @@ class _SegmentSpider(DrivenSpider):
     segments: Sequence[str]
 
     def _nutch_plan(self, driver: Driver) -> Callable[[], Awaitable[bool]]:
-        from nutchscrapy.run.segments_alone import SegmentsAlone
+        from nutchscrapy.crawl.fetch_command import SegmentsAlone
 
         return SegmentsAlone(driver.fetcher, self.segments, driver.resources).run
 

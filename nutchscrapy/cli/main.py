@@ -10,14 +10,14 @@ import traceback
 from collections.abc import Sequence
 from itertools import chain
 
-import nutchscrapy
-from nutchscrapy.cli import callables, commands, crawl_ids
+from nutchscrapy.cli import callables, commands, nutch2
 from nutchscrapy.cli.call import Call, split_flag
 from nutchscrapy.cli.console import show, tell
-from nutchscrapy.cli.exits import FAILED, INTERRUPTED, PIPE_CLOSED
 from nutchscrapy.cli.project import config_for
 from nutchscrapy.cli.syntax import COMMON, HELP, Flag, Group
 from nutchscrapy.errors import NutchError
+from nutchscrapy.exits import FAILED, INTERRUPTED, PIPE_CLOSED
+from nutchscrapy.version import __version__
 
 _VERSION = Flag("-version")
 _IN_ORDER = ("demo", "init", "crawl", "inject", "generate", "fetch", "parse", "updatedb", "invertlinks")
@@ -84,12 +84,12 @@ def _run(name: str, arguments: Sequence[str]) -> int:
         word.lower().startswith("s3") and "://" in word for word in chain(call.words, *call.flags.values())
     ):
         config_for(call, quietly=True)  # the settings say how to reach it
-    return (crawl_ids.run(call) if crawl_ids.applies(call) else commands.load(name).run(call)) or 0
+    return (nutch2.run(call) if nutch2.applies(call) else commands.load(name).run(call)) or 0
 
 
 def _run_bare(arguments: Sequence[str]) -> int:
     if Call.parse("COMMAND", arguments, [_VERSION]).has(_VERSION.name):
-        show(f"nutchscrapy {nutchscrapy.__version__}")
+        show(f"nutchscrapy {__version__}")
     else:
         show("Usage: nutchscrapy COMMAND [-D name=value]... [ARGUMENT]...")
         _list_commands()

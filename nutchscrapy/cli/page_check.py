@@ -13,15 +13,15 @@ from nutchscrapy.cli import launch
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show, tell
 from nutchscrapy.cli.syntax import SETTING
+from nutchscrapy.components.scheduler import SEED_HEADERS
 from nutchscrapy.config import Config
+from nutchscrapy.crawl.spider import DrivenSpider
 from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.outcomes import Outcome
-from nutchscrapy.fetch.scheduler import SEED_HEADERS
 from nutchscrapy.fetch.tasks import TASK
 from nutchscrapy.parse.document import TRUNCATED, Parse
 from nutchscrapy.parse.parsers import Parsers
 from nutchscrapy.parse.signatures import signature_for, signed
-from nutchscrapy.spiders.base import DrivenSpider
 from nutchscrapy.status import Status
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.parse import content_of
@@ -31,7 +31,7 @@ from nutchscrapy.urls.hosts import origin_of
 from nutchscrapy.urls.resolve import resolve
 
 if TYPE_CHECKING:
-    from nutchscrapy.run.driver import Driver
+    from nutchscrapy.crawl.driver import Driver
 
 # Nutch's parsers lose links with any other scheme, such as javascript: and tel:.
 _SCHEMES = ("http:", "https:", "ftp:", "file:", "mailto:")

@@ -68,7 +68,7 @@ def config_for(call: Call, *, quietly: bool = False) -> Config:
     if settings_module() == OUR_SETTINGS:
         config, warnings = load_config(overrides=call.settings, defines=call.defines)
     else:
-        from nutchscrapy.run.chosen_settings import read_config
+        from nutchscrapy.crawl.chosen_settings import read_config
 
         config, warnings = read_config(scrapy_settings(call.settings), None, call.defines)
     for warning in () if quietly else warnings:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from nutchscrapy.cli.call import Call
-from nutchscrapy.cli.console import counted, tell
+from nutchscrapy.cli.console import tell
 from nutchscrapy.cli.syntax import Flag
 from nutchscrapy.errors import InputError
+from nutchscrapy.text import counted
 
 if TYPE_CHECKING:
     from nutchscrapy.store.segment import Segment

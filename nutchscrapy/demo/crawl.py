@@ -9,8 +9,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import nutchscrapy
-
 
 def crawl(folder: Path, sites: Sequence[str]) -> bool:
     """Crawl from the first site into `folder/crawl`. Return whether all went well."""
@@ -29,7 +27,7 @@ def _environment() -> dict[str, str]:
         if not (name.lower().endswith("_proxy") or name.startswith(("NUTCH_", "SCRAPY_")))
     }
     # This copy of the package, even if it is run from a checkout without being installed.
-    search_path = [str(Path(nutchscrapy.__file__).parent.parent), inherited.get("PYTHONPATH", "")]
+    search_path = [str(Path(__file__).parents[2]), inherited.get("PYTHONPATH", "")]
     return inherited | {
         "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
         "SCRAPY_SETTINGS_MODULE": "nutchscrapy.settings",

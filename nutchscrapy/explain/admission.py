@@ -9,7 +9,7 @@ from nutchscrapy.explain.settings import Settings
 from nutchscrapy.steps.scope import scope_of
 from nutchscrapy.urls.basic import is_file
 from nutchscrapy.urls.columns import strings
-from nutchscrapy.urls.points import active_normalizers
+from nutchscrapy.urls.extension_points import active_normalizers
 from nutchscrapy.urls.rules import MALFORMED, OTHER_SCHEME, UrlRules
 
 _SEED_PLACES = {"domain": "domain of a seed", "host": "host of a seed", "prefix": "folder of a seed"}

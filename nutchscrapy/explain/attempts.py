@@ -9,7 +9,7 @@ from nutchscrapy.config import Config
 from nutchscrapy.explain.facts import Row, UrlFacts
 from nutchscrapy.explain.findings import Finding, raising, setting
 from nutchscrapy.explain.hosts import ROBOTS_ADVICE, Site
-from nutchscrapy.fetch.guard import REFUSAL
+from nutchscrapy.net.guard import REFUSAL
 from nutchscrapy.parse.document import TRUNCATED
 from nutchscrapy.status import BLOCKED, CALLBACK_FAILED, Status
 from nutchscrapy.store import sql

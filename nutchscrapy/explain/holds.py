@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from nutchscrapy import clock, traps
+from nutchscrapy import clock
 from nutchscrapy.config import Config
 from nutchscrapy.explain.facts import Row, UrlFacts
 from nutchscrapy.explain.findings import Finding, raising, setting, span
 from nutchscrapy.status import HAS_CONTENT, Status
+from nutchscrapy.steps import traps
 from nutchscrapy.steps.fetchlist import is_due
 from nutchscrapy.store import sql
 

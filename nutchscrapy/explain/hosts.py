@@ -8,7 +8,7 @@ from nutchscrapy import clock
 from nutchscrapy.config import Config
 from nutchscrapy.explain.facts import Row, UrlFacts
 from nutchscrapy.explain.findings import Finding, raising, setting
-from nutchscrapy.fetch.robots import Robots
+from nutchscrapy.net.robots import Robots
 from nutchscrapy.steps.hostdb import host_limits, longest_wait
 from nutchscrapy.store import sql
 from nutchscrapy.urls.hosts import host_of, origin_of

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from nutchscrapy.explain.facts import Row, UrlFacts
 from nutchscrapy.explain.findings import Finding
-from nutchscrapy.index.points import LOCAL
+from nutchscrapy.index.extension_points import LOCAL
 from nutchscrapy.index.record import Record
 from nutchscrapy.status import HAS_CONTENT, Status
 from nutchscrapy.store import sql

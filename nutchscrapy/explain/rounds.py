@@ -11,8 +11,8 @@ from nutchscrapy.explain.findings import Finding, raising, setting
 from nutchscrapy.explain.hosts import Site
 from nutchscrapy.status import LinkKind
 from nutchscrapy.steps.fetchlist import is_due
-from nutchscrapy.steps.heads import with_sort_value
 from nutchscrapy.steps.job import Job
+from nutchscrapy.steps.ranking_cache import with_sort_value
 from nutchscrapy.steps.rescoring import scored
 from nutchscrapy.store import sql
 from nutchscrapy.store.segment import Segment, rows_of

@@ -10,7 +10,7 @@ from nutchscrapy.config import Config
 from nutchscrapy.config.values import as_text
 from nutchscrapy.errors import InputError
 from nutchscrapy.explain.findings import Finding
-from nutchscrapy.steps.remembered import changed_settings, with_settings
+from nutchscrapy.steps.round_settings import changed_settings, with_settings
 from nutchscrapy.steps.validators import link_rules
 from nutchscrapy.store.segment import Segment
 from nutchscrapy.store.table import CrawlDb

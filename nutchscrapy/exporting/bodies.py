@@ -9,13 +9,13 @@ from itertools import chain, groupby
 
 from nutchscrapy.exporting.formats import with_bodies, write_warc
 from nutchscrapy.exporting.output import Output, each_shard, writing
-from nutchscrapy.exporting.stored import HAS_BODY, PLACE, Shard, Stored, count_bodiless
 from nutchscrapy.exporting.warc import Warc
 from nutchscrapy.status import Status
 from nutchscrapy.steps.executor import Step
 from nutchscrapy.steps.job import Job
 from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.files import Folder
+from nutchscrapy.store.stored_pages import HAS_BODY, PLACE, Shard, Stored, count_bodiless
 
 Naming = Callable[[str, int], str]
 # A file's segment, name and URL.

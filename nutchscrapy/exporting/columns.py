@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from nutchscrapy.errors import InputError
 from nutchscrapy.exporting.language import languages_of
-from nutchscrapy.exporting.stored import Shard
 from nutchscrapy.steps.job import first_line
 from nutchscrapy.store import schemas, sql
+from nutchscrapy.store.stored_pages import Shard
 
 TEXT = pa.string()
 PAGE = pa.schema(

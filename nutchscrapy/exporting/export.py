@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from nutchscrapy.exporting import columns, extras, formats
 from nutchscrapy.exporting.output import Output, each_shard, writing
-from nutchscrapy.exporting.stored import PLACE, Shard, Stored, count_bodiless, watching
 from nutchscrapy.exporting.warc import Warc
 from nutchscrapy.status import HAS_CONTENT, Status
 from nutchscrapy.steps.dedup import STANDING, Rule, find_losers
@@ -22,6 +21,7 @@ from nutchscrapy.store import sql
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.segment import segments_in
+from nutchscrapy.store.stored_pages import PLACE, Shard, Stored, count_bodiless, watching
 from nutchscrapy.store.table import CrawlDb
 from nutchscrapy.store.views import STATUS_NAME
 

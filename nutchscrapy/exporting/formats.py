@@ -16,10 +16,10 @@ import pyarrow.parquet as pq
 from nutchscrapy.exporting.columns import PAGE, pages_of
 from nutchscrapy.exporting.names import markdown_name
 from nutchscrapy.exporting.output import Output, gzipped
-from nutchscrapy.exporting.stored import Shard
 from nutchscrapy.exporting.warc import Warc
 from nutchscrapy.steps.executor import Step
 from nutchscrapy.store import sql
+from nutchscrapy.store.stored_pages import Shard
 
 FRONT_MATTER = ("url", "title", "fetch_time", "content_type")
 

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from nutchscrapy.errors import InputError
-from nutchscrapy.exporting.stored import Shard
 from nutchscrapy.readers.output import new_folder
 from nutchscrapy.steps.executor import Step
 from nutchscrapy.steps.job import Job
 from nutchscrapy.store.dataset import Dataset
 from nutchscrapy.store.files import Folder
+from nutchscrapy.store.stored_pages import Shard
 
 R = TypeVar("R")
 

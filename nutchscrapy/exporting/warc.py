@@ -15,10 +15,10 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
-import nutchscrapy
 from nutchscrapy import clock
 from nutchscrapy.exporting.output import gzipped
 from nutchscrapy.store import schemas
+from nutchscrapy.version import __version__
 
 _FIELD = re.compile(r"^([-\w!#$%&'*+.^`|~]+): ?(.*)", re.ASCII | re.MULTILINE)
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f]")
@@ -58,7 +58,7 @@ class Warc:
         return map(gzipped, records) if self.compressed else records
 
     def _records(self, name: str, pieces: Iterable[pa.Table]) -> Iterator[bytes]:
-        about = f"software: nutchscrapy/{nutchscrapy.__version__}\r\nformat: WARC File Format 1.1\r\n"
+        about = f"software: nutchscrapy/{__version__}\r\nformat: WARC File Format 1.1\r\n"
         info = {"WARC-Record-ID": _new_id(), "WARC-Date": _date(clock.now()), "WARC-Filename": name}
         yield _record("warcinfo", info, "application/warc-fields", about.encode())
         for pages in pieces:

@@ -1,1 +1,1 @@
-"""Fetching a segment on Scrapy: scheduler, robots.txt, download handler and pipeline."""
+"""The frontier, politeness and the writing of segments. Nothing here imports Scrapy."""

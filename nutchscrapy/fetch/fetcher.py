@@ -12,17 +12,17 @@ from scrapy.exceptions import IgnoreRequest
 
 from nutchscrapy import clock
 from nutchscrapy.errors import LeaseLost
-from nutchscrapy.fetch.budget import ByteBudget
-from nutchscrapy.fetch.dns import Resolver
 from nutchscrapy.fetch.downloads import Downloads
-from nutchscrapy.fetch.guard import Guard
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.fetch.politeness import Politeness
 from nutchscrapy.fetch.servers import Servers
+from nutchscrapy.fetch.step_thread import StepThread
 from nutchscrapy.fetch.tally import Tally
 from nutchscrapy.fetch.tasks import Deferral, Server, Task
-from nutchscrapy.fetch.worker import Worker
 from nutchscrapy.fetch.writer import SegmentWriter
+from nutchscrapy.net.budget import ByteBudget
+from nutchscrapy.net.dns import Resolver
+from nutchscrapy.net.guard import Guard
 from nutchscrapy.parse.document import Parse
 from nutchscrapy.status import CALLBACK_FAILED, Status
 from nutchscrapy.steps.bodies import OldBodies
@@ -49,7 +49,7 @@ class Recalled(Exception):
 class Fetcher:
     def __init__(self, job: Job, *, obey_robots: bool) -> None:
         self.job, self.config = job, job.config
-        self.worker = Worker("steps")
+        self.worker = StepThread("steps")
         self.parser = SegmentParser(job)
         self.guard = Guard(self.config.public_networks)
         self.resolver = Resolver()

@@ -31,7 +31,7 @@ class Frontier:
         if task.turn and not (task.tries or task.is_loan):
             queue.pages.appendleft(task)  # a page in memory is waiting for it
         else:
-            (queue.errands if task.robots_for or task.is_loan else queue.pages).append(task)
+            (queue.robots_tasks if task.robots_for or task.is_loan else queue.pages).append(task)
         self.queued += 1
         self.wake(queue)
 
@@ -57,7 +57,7 @@ class Frontier:
 
     def pop(self, queue: Queue) -> Task:
         self.queued -= 1
-        return queue.errands.pop(0) if queue.errands else queue.pages.popleft()
+        return queue.robots_tasks.pop(0) if queue.robots_tasks else queue.pages.popleft()
 
     def release(self, task: Task, ready_at: float) -> None:
         """The task's request has ended, and its queue must rest until then."""
@@ -73,13 +73,13 @@ class Frontier:
         self.wake(queue)
 
     def wake(self, queue: Queue) -> None:
-        if not queue.is_waiting and (queue.pages or queue.errands) and self._has_room(queue):
+        if not queue.is_waiting and (queue.pages or queue.robots_tasks) and self._has_room(queue):
             queue.is_waiting = True
             heapq.heappush(self._heap, (self._ready_at(queue), next(self._order), queue))
 
     def remove(self, queue: Queue, unwanted: Callable[[Task], bool]) -> list[Task]:
-        removed = [task for task in (*queue.errands, *queue.pages) if unwanted(task)]
-        queue.errands = list(itertools.filterfalse(unwanted, queue.errands))
+        removed = [task for task in (*queue.robots_tasks, *queue.pages) if unwanted(task)]
+        queue.robots_tasks = list(itertools.filterfalse(unwanted, queue.robots_tasks))
         queue.pages = deque(itertools.filterfalse(unwanted, queue.pages))
         self.queued -= len(removed)
         return removed
@@ -96,7 +96,7 @@ class Frontier:
 
     @staticmethod
     def _ready_at(queue: Queue) -> float:
-        waiting = queue.errands or queue.pages
+        waiting = queue.robots_tasks or queue.pages
         return max(queue.ready_at, waiting[0].not_before) if waiting else 0.0
 
     def _has_room(self, queue: Queue) -> bool:

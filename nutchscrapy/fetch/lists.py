@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nutchscrapy.fetch import letting_go, verdicts
+from nutchscrapy.fetch import recall, verdicts
 from nutchscrapy.fetch.fetcher import Fetcher, Interrupted, Recalled
 from nutchscrapy.fetch.tasks import Listed, RoundState, Server, Task
 from nutchscrapy.fetch.writer import SegmentWriter
@@ -51,7 +51,7 @@ async def fetch_list(fetcher: Fetcher, segment: Segment) -> None:
         await writer.seal_all()
     except (Interrupted, Recalled) as stop:
         if isinstance(stop, Recalled):
-            await letting_go.fall_silent(fetcher)
+            await recall.drain(fetcher)
         fetcher.remember_now()
         await writer.seal_all()
         raise

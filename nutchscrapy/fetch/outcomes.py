@@ -11,8 +11,8 @@ from email.utils import parsedate_to_datetime
 from scrapy.exceptions import IgnoreRequest
 
 from nutchscrapy import clock
-from nutchscrapy.fetch.guard import REFUSAL, PrivateAddressError
 from nutchscrapy.fetch.tasks import Deferral
+from nutchscrapy.net.guard import REFUSAL, PrivateAddressError
 from nutchscrapy.parse.mime import mime_type
 from nutchscrapy.status import BLOCKED, CALLBACK_FAILED, SUCCESS, Status
 from nutchscrapy.steps import outages

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from time import monotonic
-from typing import TYPE_CHECKING, Protocol
+from typing import Any, Protocol
 
 from nutchscrapy import clock
 from nutchscrapy.config import Config
-from nutchscrapy.fetch import outcomes, robots
-from nutchscrapy.fetch.body import TIME_LIMIT
+from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.frontier import Frontier
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.fetch.servers import Servers
 from nutchscrapy.fetch.tasks import Queue, Server, Task
+from nutchscrapy.net import robots
+from nutchscrapy.net.body import TIME_LIMIT
 from nutchscrapy.status import HAS_CONTENT, Status
 from nutchscrapy.steps import outages
 from nutchscrapy.steps.hostdb import longest_wait
-
-if TYPE_CHECKING:
-    from nutchscrapy.logins.session import Session
 
 _LOCAL = "file://"
 _LEAST_BACKOFF = 0.5
@@ -53,7 +51,7 @@ class Politeness:
         # When AutoThrottle next lets a queue start.
         self.throttled_until: Callable[[str], float] = lambda key: 0.0
         # Set if the crawl logs in, with the test for URLs that would end the session.
-        self.session: Session | None = None
+        self.session: Any = None
         self.refusal: Callable[[Task], Outcome | None] | None = None
         # While pages are held back, the queues that have some.
         self._held: set[Queue] | None = None
@@ -145,7 +143,7 @@ class Politeness:
             self.frontier.wake(server.queue)
 
     def _next_task(self, queue: Queue, now: float) -> Task | None:
-        if queue.errands:
+        if queue.robots_tasks:
             return self.frontier.pop(queue)
         while queue.pages:
             if self._held is not None and not self._put_awaited_first(queue):

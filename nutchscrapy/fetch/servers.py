@@ -9,10 +9,10 @@ from typing import Any
 
 from nutchscrapy import clock
 from nutchscrapy.config import Config
-from nutchscrapy.fetch import robots
-from nutchscrapy.fetch.dns import Resolver
 from nutchscrapy.fetch.outcomes import LONGEST_PAUSE
 from nutchscrapy.fetch.tasks import Queue, Server, Site
+from nutchscrapy.net import robots
+from nutchscrapy.net.dns import Resolver
 from nutchscrapy.steps.hostdb import longest_wait
 from nutchscrapy.urls.hosts import domain_of, host_of, site_of
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from scrapy import Request
 
     from nutchscrapy.fetch.outcomes import Outcome
-    from nutchscrapy.fetch.robots import Robots
+    from nutchscrapy.net.robots import Robots
 
 # The one meta key of ours that a Request carries.
 TASK = "nutch_task"
@@ -49,7 +49,7 @@ class Site:
     """The hosts of one domain."""
 
     active: int = 0
-    # Like `Queue.errands`, it is nearly always empty, and an empty deque takes 760 bytes.
+    # Like `Queue.robots_tasks`, it is nearly always empty, and an empty deque takes 760 bytes.
     parked: list[Queue] = field(default_factory=list)
 
 
@@ -65,12 +65,12 @@ class Queue:
     is_waiting: bool = False
     servers: list[Server] = field(default_factory=list)
     # robots.txt requests go first, since other queues may be waiting for them.
-    errands: list[Task] = field(default_factory=list)
+    robots_tasks: list[Task] = field(default_factory=list)
     pages: deque[Task] = field(default_factory=deque)
 
     @property
     def is_idle(self) -> bool:
-        return not (self.active or self.is_waiting or self.errands or self.pages)
+        return not (self.active or self.is_waiting or self.robots_tasks or self.pages)
 
 
 @dataclass(slots=True, eq=False)

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nutchscrapy import clock
+from nutchscrapy.fetch.step_thread import StepThread
 from nutchscrapy.fetch.tasks import Server, Task
-from nutchscrapy.fetch.worker import Worker
 from nutchscrapy.parse.document import Parse
 from nutchscrapy.scoring.filters import replaced
 from nutchscrapy.steps.outages import HEALTHY
@@ -47,7 +47,7 @@ class SegmentWriter:
         self,
         segment: Segment,
         parser: SegmentParser,
-        worker: Worker,
+        worker: StepThread,
         has_room: asyncio.Event,
         on_sealed: Callable[[asyncio.Future[None]], None],
     ) -> None:
@@ -55,7 +55,7 @@ class SegmentWriter:
         self._name = segment.name
         self._parser = parser
         self._worker = worker
-        self._syncer = Worker("sync")
+        self._syncer = StepThread("sync")
         self._has_room = has_room
         self._on_sealed = on_sealed
         self._rows: list[tuple[Any, ...]] = []

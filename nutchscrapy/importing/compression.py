@@ -46,7 +46,7 @@ def _joined(parts: Iterable[bytes]) -> bytes:
 
 
 def _streamed(encoding: bytes, data: bytes) -> bytes:
-    from nutchscrapy.fetch import decompress  # loads codecs that Nutch's default files do not need
+    from nutchscrapy.net import decompress
 
     try:
         return _joined(decompress.pieces(encoding, data))

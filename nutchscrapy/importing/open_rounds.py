@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from nutchscrapy.importing.crawldb import Progress
-from nutchscrapy.run.arguments import FOREVER
 from nutchscrapy.steps import fetchlist
 from nutchscrapy.steps.executor import Step
 from nutchscrapy.steps.validators import link_rules
 from nutchscrapy.store import schemas, sql
+from nutchscrapy.store.crawl import FOREVER
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.segment import Segment
 from nutchscrapy.store.table import CrawlDb

@@ -9,7 +9,7 @@ from functools import lru_cache
 import pyarrow as pa
 
 from nutchscrapy.config import Config
-from nutchscrapy.fetch.guard import Guard
+from nutchscrapy.net.guard import Guard
 from nutchscrapy.status import HAS_CONTENT, Status
 from nutchscrapy.store import sql
 from nutchscrapy.store.segment import Segment, rows_of

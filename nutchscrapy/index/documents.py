@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from nutchscrapy.config import Config
 from nutchscrapy.errors import InputError
+from nutchscrapy.index.extension_points import DOCUMENTS, INDEXING_FILTERS, active_indexing_filters
 from nutchscrapy.index.pages import PAGES
-from nutchscrapy.index.points import DOCUMENTS, INDEXING_FILTERS, active_indexing_filters
 from nutchscrapy.plugins import PluginError, blaming
 from nutchscrapy.scoring.chain import as_records
 from nutchscrapy.scoring.filters import replaced

@@ -8,7 +8,7 @@ import time
 import pyarrow as pa
 
 from nutchscrapy.errors import LockedError
-from nutchscrapy.index.points import LOCAL, IndexWriter, Target
+from nutchscrapy.index.extension_points import LOCAL, IndexWriter, Target
 from nutchscrapy.store import sql
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.table import Table

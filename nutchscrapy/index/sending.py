@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nutchscrapy.index.documents import DocumentMaker
+from nutchscrapy.index.extension_points import IndexWriter
 from nutchscrapy.index.mapping import FieldMapping
 from nutchscrapy.index.pages import PageReader
-from nutchscrapy.index.points import IndexWriter
 from nutchscrapy.index.record import Record
 from nutchscrapy.plugins import blaming
 from nutchscrapy.store import sql

@@ -12,9 +12,9 @@ from urllib.parse import unquote, urlsplit
 from nutchscrapy.config import Config
 from nutchscrapy.config.properties import PROPERTIES
 from nutchscrapy.errors import InputError, suggestion
+from nutchscrapy.index.extension_points import CSV, ELASTIC, INDEX_WRITERS, LOCAL, SOLR, IndexWriter, Target
 from nutchscrapy.index.fields import conf_file
 from nutchscrapy.index.mapping import FieldMapping
-from nutchscrapy.index.points import CSV, ELASTIC, INDEX_WRITERS, LOCAL, SOLR, IndexWriter, Target
 from nutchscrapy.index.xml_files import Element, read_tree
 from nutchscrapy.plugins import blaming, is_included
 from nutchscrapy.store.files import Folder

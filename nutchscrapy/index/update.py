@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from nutchscrapy.config import Config
 from nutchscrapy.index.anchors import Anchors, LinkDbAnchors, SegmentAnchors
 from nutchscrapy.index.documents import Binary, DocumentMaker
+from nutchscrapy.index.extension_points import LOCAL, IndexWriter
 from nutchscrapy.index.pages import PageReader
 from nutchscrapy.index.plan import Plan, Sources
-from nutchscrapy.index.points import LOCAL, IndexWriter
 from nutchscrapy.index.record import Record
 from nutchscrapy.index.sending import Indexed, Sender
 from nutchscrapy.index.targets import Destination, named_destination, open_writer

@@ -13,7 +13,7 @@ from nutchscrapy.config import Config
 from nutchscrapy.config.objects import NAMED_OBJECTS
 from nutchscrapy.errors import InputError
 from nutchscrapy.parse.document import Content, Parse, ParseFunction, failed_parse
-from nutchscrapy.parse.points import PARSERS
+from nutchscrapy.parse.extension_points import PARSERS
 from nutchscrapy.parse.results import bounded, checked
 
 logger = logging.getLogger("nutchscrapy")

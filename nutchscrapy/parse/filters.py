@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 from nutchscrapy.config import Config
 from nutchscrapy.errors import InputError
 from nutchscrapy.parse.document import Content, Parse, failed_parse
-from nutchscrapy.parse.points import PARSE_FILTERS
+from nutchscrapy.parse.extension_points import PARSE_FILTERS
 from nutchscrapy.parse.results import checked
 
 FilterFunction = Callable[[Content, Parse, LexborHTMLParser], Parse | None]

@@ -14,10 +14,10 @@ from nutchscrapy.config.properties import Config
 from nutchscrapy.parse.custom import CustomParser
 from nutchscrapy.parse.directives import RobotsDirectives
 from nutchscrapy.parse.document import Content, Parse, ParseFunction, failed_parse
+from nutchscrapy.parse.extension_points import PARSERS
 from nutchscrapy.parse.formats import PARSE_HTML, PARSE_TIKA, Format
 from nutchscrapy.parse.isolation import ParserProcess
 from nutchscrapy.parse.plugins_file import plugins_by_type
-from nutchscrapy.parse.points import PARSERS
 
 Choice = Format | CustomParser
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nutchscrapy.config import Config
 from nutchscrapy.errors import InputError
-from nutchscrapy.parse.points import PARSERS
+from nutchscrapy.parse.extension_points import PARSERS
 from nutchscrapy.text import read_text
 
 logger = logging.getLogger("nutchscrapy")

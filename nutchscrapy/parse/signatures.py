@@ -15,7 +15,7 @@ from typing import Protocol, Self
 from nutchscrapy.config.properties import Config
 from nutchscrapy.errors import InputError
 from nutchscrapy.parse.document import Content, Parse, failed_parse
-from nutchscrapy.parse.points import SIGNATURES
+from nutchscrapy.parse.extension_points import SIGNATURES
 from nutchscrapy.plugins import PluginError
 
 _LONGEST_DIGEST = 64

@@ -83,7 +83,7 @@ def _text(db: sql.Database, crawldb: CrawlDb, layout: str, tests: Tests) -> Iter
 
 
 def _copy(db: sql.Database, crawldb: CrawlDb, folder: Folder, tests: Tests) -> None:
-    from nutchscrapy.traps.sites import merge_findings
+    from nutchscrapy.steps.traps.sites import merge_findings
 
     wanted = tests.as_sql(db, crawldb.rows())
     with CrawlDb.write(folder, create=True) as copy:

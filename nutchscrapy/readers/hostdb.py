@@ -11,7 +11,7 @@ from nutchscrapy.errors import InputError
 from nutchscrapy.readers import streams
 from nutchscrapy.steps.job import first_line
 from nutchscrapy.store import sql
-from nutchscrapy.store.hosts import ALL_METADATA, CENSUS, COUNTED, RECORDS, census
+from nutchscrapy.store.hosts import ALL_METADATA, COUNTED, HOST_STATS, RECORDS, host_stats
 from nutchscrapy.store.table import HostDb
 from nutchscrapy.urls import basic
 from nutchscrapy.urls.hosts import host_of
@@ -78,12 +78,12 @@ def record_of(db: sql.Database, hostdb: HostDb, given: str, *, named: bool) -> s
 
 
 def _records(hostdb: HostDb) -> str:
-    rows = census(hostdb)
+    rows = host_stats(hostdb)
     if "counted" not in hostdb.state:
         # Until then, the hosts that the fetcher has met show with no counts.
         numbers = (*COUNTED, "connection_failures", "dns_failures", "last_check", "score")
         zeros = ", ".join(f"0 as {name}" for name in numbers)
         met = f"select distinct host, {zeros} from {hostdb.rows()} anti join {rows} using (host)"
-        rows = f"(from {rows} union all from {sql.conformed(met, CENSUS)})"
+        rows = f"(from {rows} union all from {sql.conformed(met, HOST_STATS)})"
     aliases = ", ".join(f"{value} as {name}" for name, value in _ALIASES.items())
     return f"(select * replace ({ALL_METADATA} as metadata), metadata as given, {aliases} from {rows})"

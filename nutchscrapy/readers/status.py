@@ -6,8 +6,8 @@ import time
 from datetime import timedelta
 
 from nutchscrapy import clock
-from nutchscrapy.run.status import REFRESH_SECONDS, STOPPED, Status, read_status
 from nutchscrapy.store.crawl import CrawlFolder
+from nutchscrapy.store.status_file import REFRESH_SECONDS, STOPPED, Status, read_status
 from nutchscrapy.store.table import CrawlDb
 from nutchscrapy.text import printable
 

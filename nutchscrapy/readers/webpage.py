@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from nutchscrapy.exporting.stored import PLACE, Stored
 from nutchscrapy.readers.patterns import matching_urls
 from nutchscrapy.readers.streams import escaped
 from nutchscrapy.status import Status
 from nutchscrapy.store import sql
+from nutchscrapy.store.stored_pages import PLACE, Stored
 from nutchscrapy.store.webpage import SOURCES, webpage_view
 
 VIEWS = " ".join(SOURCES)

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from nutchscrapy.config import Config
 from nutchscrapy.plugins import PluginError, blaming
+from nutchscrapy.scoring.extension_points import SCORING_FILTERS
 from nutchscrapy.scoring.filters import Depth, replaced
-from nutchscrapy.scoring.points import SCORING_FILTERS
 
 
 class ScoringFilter(Protocol):

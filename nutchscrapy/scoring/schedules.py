@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from nutchscrapy.clock import SECOND
 from nutchscrapy.config import Config
 from nutchscrapy.plugins import blaming
-from nutchscrapy.scoring.points import SCHEDULES
+from nutchscrapy.scoring.extension_points import SCHEDULES
 
 _FLOAT = struct.Struct("f")
 
@@ -83,7 +83,7 @@ class AdaptiveFetchSchedule:
 
 
 class FreshnessSchedule(DefaultFetchSchedule):
-    """For redirects and fixed intervals. Other pages share a budget, in `nutchscrapy.freshness`."""
+    """For redirects and fixed intervals. Other pages share a budget, in `nutchscrapy.steps.freshness`."""
 
     def plan(self, visit: Visit) -> Plan:
         return super().plan(visit._replace(interval=visit.fixed_interval or self.config.fetch_interval))

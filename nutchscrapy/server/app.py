@@ -13,7 +13,6 @@ from fastapi.security import APIKeyQuery, HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-import nutchscrapy
 from nutchscrapy.errors import NutchError
 from nutchscrapy.server.api import control, db, metrics, search
 from nutchscrapy.server.errors import status_of
@@ -24,6 +23,7 @@ from nutchscrapy.server.pages.rendering import render
 from nutchscrapy.server.service import Service
 from nutchscrapy.steps.job import explained
 from nutchscrapy.text import printable
+from nutchscrapy.version import __version__
 
 logger = logging.getLogger("nutchscrapy")
 
@@ -36,7 +36,7 @@ def build_app(service: Service) -> FastAPI:
     refusal = {"application/json": {"schema": Problem.model_json_schema()}}
     app = FastAPI(
         title="nutchserver",
-        version=nutchscrapy.__version__,
+        version=__version__,
         # FastAPI's own pages load their scripts from another site.
         docs_url=None,
         redoc_url=None,

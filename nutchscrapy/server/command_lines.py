@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from nutchscrapy.config.values import as_text
+from nutchscrapy.crawl.arguments import Arguments, switch
 from nutchscrapy.errors import InputError, suggestion
-from nutchscrapy.run.arguments import Arguments, switch
 from nutchscrapy.server.conditions import check_condition
 from nutchscrapy.server.errors import Conflict, Forbidden
 from nutchscrapy.server.folder import ServedFolder

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import monotonic
 
-from nutchscrapy.cli.exits import NOTHING_DUE
+from nutchscrapy.exits import NOTHING_DUE
 from nutchscrapy.server.errors import Conflict, NotFound
 from nutchscrapy.server.models import JobInfo, JobType, NewJob, State
 

@@ -13,7 +13,6 @@ from fastapi import Depends, Request
 from nutchscrapy import clock
 from nutchscrapy.config import Config
 from nutchscrapy.errors import NutchError
-from nutchscrapy.run.status import Status, read_status
 from nutchscrapy.server.command_lines import Args, CommandLine
 from nutchscrapy.server.configurations import Configurations, checked
 from nutchscrapy.server.figures import FigureReader
@@ -24,6 +23,7 @@ from nutchscrapy.server.models import JobType, NewJob
 from nutchscrapy.server.refreshed import Refreshed
 from nutchscrapy.server.seeds import SeedLists
 from nutchscrapy.store.crawl import CrawlFolder
+from nutchscrapy.store.status_file import Status, read_status
 
 if TYPE_CHECKING:
     from nutchscrapy.index.search import Searcher

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from scrapy.spiders import CrawlSpider, SitemapSpider, Spider
 
+from nutchscrapy.crawl.spider import IS_MEMBER, ONLY_JOINS, DrivenSpider, SpiderFeatures, logger
 from nutchscrapy.errors import InputError, suggestion
-from nutchscrapy.spiders.base import IS_MEMBER, ONLY_JOINS, DrivenSpider, Habits, logger
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
     from scrapy.http import Response
 
-    from nutchscrapy.run.arguments import Arguments
-    from nutchscrapy.run.driver import Driver
-    from nutchscrapy.workers.recipe import Recipe
+    from nutchscrapy.crawl.arguments import Arguments
+    from nutchscrapy.crawl.driver import Driver
+    from nutchscrapy.crawl.workers.spider_spec import SpiderSpec
 
 
 class NutchSpider(DrivenSpider):
@@ -27,12 +27,10 @@ class NutchSpider(DrivenSpider):
     follow_outlinks: bool = False
     # As the setting NUTCHSCRAPY_LOGINS. It is read again after each login(), which may have got a token.
     logins: Mapping[str, Mapping[str, Any]] | str | None = None
-    # As in scrapy-redis: the Redis key that feeds it URLs. With one, it waits for more when nothing is due.
-    redis_key: str | None = None
     # Whether an unknown `-a` argument is an attribute, as in Scrapy, or a mistake.
     _takes_any_argument: ClassVar[bool] = True
     _nutch_arguments: Arguments
-    _recipe: Recipe | None = None
+    _spec: SpiderSpec | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
@@ -45,7 +43,7 @@ class NutchSpider(DrivenSpider):
 
     @classmethod
     def _create(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
-        from nutchscrapy.run.arguments import NAMES, Arguments
+        from nutchscrapy.crawl.arguments import NAMES, Arguments
 
         kwargs.pop("_job", None)  # Scrapyd's
         ours = {
@@ -60,23 +58,17 @@ class NutchSpider(DrivenSpider):
         spider = super()._create(crawler, *args, **kwargs, **shared)
         spider._nutch_arguments = arguments
         if arguments.workers > 1 and not crawler.settings.getbool(IS_MEMBER):
-            from nutchscrapy.workers.recipe import Recipe
+            from nutchscrapy.crawl.workers.spider_spec import SpiderSpec
 
-            spider._recipe = Recipe.of(crawler, ours | kwargs)
+            spider._spec = SpiderSpec.of(crawler, ours | kwargs)
         return spider
 
     def is_logged_out(self, response: Response) -> bool | Awaitable[bool]:
         """Whether an answer from a site that the crawl is logged in to means that the session has ended."""
-        from nutchscrapy.logins.expiry import ExpiryMiddleware
+        from nutchscrapy.components.logins.expiry import ExpiryMiddleware
 
         expiry = self.crawler.get_downloader_middleware(ExpiryMiddleware)
         return expiry is not None and expiry.looks_logged_out(response)
-
-    def make_request_from_data(self, data: bytes) -> Any:
-        """As in scrapy-redis: the Request, or Requests, for an entry of the Redis key."""
-        from nutchscrapy.cluster.inlet import request_from
-
-        return request_from(self, data)
 
     @property
     def crawl_dir(self) -> str:
@@ -86,8 +78,8 @@ class NutchSpider(DrivenSpider):
     def _nutch_conf_folder(self) -> str | None:
         return self._nutch_arguments.conf
 
-    def _nutch_habits(self) -> Habits:
-        from nutchscrapy.run.arguments import switch
+    def _nutch_features(self) -> SpiderFeatures:
+        from nutchscrapy.crawl.arguments import switch
 
         kind = type(self)
         has_callbacks = (
@@ -98,7 +90,7 @@ class NutchSpider(DrivenSpider):
         has_own_start = kind.start is not Spider.start
         has_login = _takes_no_argument(getattr(self, "login", None))
         follows = switch("follow_outlinks", self.follow_outlinks)
-        return Habits(
+        return SpiderFeatures(
             is_custom=has_callbacks or has_own_start or bool(getattr(self, "start_urls", None)),
             has_callbacks=has_callbacks,
             follows_outlinks=follows,
@@ -115,18 +107,18 @@ class NutchSpider(DrivenSpider):
 
             check_target(driver.fetcher.config, arguments.index)
         if self._uses_redis() and not arguments.replay:
-            from nutchscrapy.cluster.peer import Peer
+            from nutchscrapy.crawl.cluster.peer import Peer
 
-            return Peer(driver, self, arguments, self._recipe).run
+            return Peer(driver, self, arguments, self._spec).run
         if self.settings.getbool(ONLY_JOINS):
             raise InputError("a worker needs the crawl's Redis, as in -s REDIS_URL=redis://10.0.0.5")
         if self.settings.getbool(IS_MEMBER):
-            from nutchscrapy.workers.child import Child
+            from nutchscrapy.crawl.workers.child import Child
 
             return Child(driver, arguments.dir).serve_parent
-        from nutchscrapy.run.local import LocalRun
+        from nutchscrapy.crawl.local import LocalRun
 
-        return LocalRun(driver, self.name, arguments, self._recipe).run
+        return LocalRun(driver, self.name, arguments, self._spec).run
 
     def _uses_redis(self) -> bool:
         return bool(self.redis_key or self.settings["REDIS_URL"] or self.settings["REDIS_HOST"])

@@ -73,7 +73,7 @@ def _settle_near(step: Step[CrawlDb], rule: Rule, only_exact: bool) -> Deduplica
     db, crawldb = step.db, step.table
     pages = f"(select *, {STANDING} as standing from {crawldb.rows()} where status in ({_WITH_CONTENT}))"
     if step.job.config.dedup_near and not only_exact:
-        from nutchscrapy.traps.near import find_near
+        from nutchscrapy.steps.traps.near import find_near
 
         sql.keep(db, "compared", f"select {_COMPARED} from {pages}")
         rivals, order = _rivals(db, "compared", rule, "true")

@@ -11,19 +11,20 @@ import pyarrow.compute as pc
 
 from nutchscrapy import clock
 from nutchscrapy.config import Config
-from nutchscrapy.freshness.plan import replan
 from nutchscrapy.status import CALLBACK_FAILED, Status
 from nutchscrapy.steps import fetchlist
 from nutchscrapy.steps.executor import Source, Step
-from nutchscrapy.steps.heads import Due, heads_for, scan, with_sort_value
+from nutchscrapy.steps.freshness.plan import replan
 from nutchscrapy.steps.hostdb import host_limits
 from nutchscrapy.steps.job import Job
-from nutchscrapy.steps.paces import Paces
 from nutchscrapy.steps.ranking import BEST_FIRST, Cut, leading
-from nutchscrapy.steps.remembered import remembered
+from nutchscrapy.steps.ranking_cache import Due, heads_for, scan, with_sort_value
 from nutchscrapy.steps.rescoring import scored
+from nutchscrapy.steps.round_budget import RoundBudget
+from nutchscrapy.steps.round_settings import remembered
 from nutchscrapy.steps.scope import scope_in
 from nutchscrapy.steps.selection import PICKS, Selection
+from nutchscrapy.steps.traps.holdback import choose_around_traps
 from nutchscrapy.steps.validators import link_rules
 from nutchscrapy.store import sql, views
 from nutchscrapy.store.crawl import hostdb_beside
@@ -31,7 +32,6 @@ from nutchscrapy.store.exchange import Piece
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.segment import Segment
 from nutchscrapy.store.table import CrawlDb, HostDb
-from nutchscrapy.traps.starving import choose_around_traps
 from nutchscrapy.urls.scope import Scope
 
 _HOSTS = pa.schema({"host": pa.string()})
@@ -72,8 +72,8 @@ def generate(job: Job, crawldb: CrawlDb, segments: Folder, wanted: Wanted) -> li
 
         def choose() -> None:
             seconds = wanted.round_seconds
-            paces = Paces(db, config, hostdb, segments, seconds) if seconds else None
-            selection = Selection(config, wanted.top_n, wanted.segments, paces)
+            budget = RoundBudget(db, config, hostdb, segments, seconds) if seconds else None
+            selection = Selection(config, wanted.top_n, wanted.segments, budget)
             _choose(step, wanted, selection, Due(horizon, wanted.refetch_before), has_limits)
 
         choose_around_traps(step, choose, segments, wanted.run_started)

@@ -13,10 +13,10 @@ from nutchscrapy.steps import upkeep
 from nutchscrapy.steps.executor import Step
 from nutchscrapy.steps.invertlinks import invertlinks
 from nutchscrapy.steps.job import Job
+from nutchscrapy.steps.traps.sites import merge_findings
 from nutchscrapy.store import sql
 from nutchscrapy.store.exchange import Exchange, Piece
 from nutchscrapy.store.table import CrawlDb, LinkDb, Table
-from nutchscrapy.traps.sites import merge_findings
 
 _NARROWEST_FIRST = ("prefix", "host", "domain", "any")
 # What Nutch keeps in a record's metadata, so that a loser fills in what the winner lacks.

@@ -205,7 +205,7 @@ def content_of(url: str, body: bytes, mime_type: str, headers: str) -> Content:
 
 
 def _fingerprint(content: Content, text: str) -> str:
-    from nutchscrapy.traps.fingerprint import fingerprint  # most crawls never need it
+    from nutchscrapy.steps.traps.fingerprint import fingerprint  # most crawls never need it
 
     return fingerprint(content, text).hex()
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nutchscrapy.config import Config
-from nutchscrapy.steps.paces import Paces
+from nutchscrapy.steps.round_budget import RoundBudget
 from nutchscrapy.store.schemas import rows_of
 from nutchscrapy.urls.hosts import domain_of
 
@@ -17,8 +17,10 @@ PICKS = pa.schema({"position": pa.int64(), "list": pa.int32()})
 
 
 class Selection:
-    def __init__(self, config: Config, top_n: int | None, segments: int, paces: Paces | None = None) -> None:
-        self._paces = paces
+    def __init__(
+        self, config: Config, top_n: int | None, segments: int, budget: RoundBudget | None = None
+    ) -> None:
+        self._budget = budget
         self._by_domain = config.count_mode == "domain"
         self._cap = config.max_per_key if config.max_per_key > 0 else None
         self._room = [top_n or sys.maxsize] * segments
@@ -32,7 +34,7 @@ class Selection:
 
     @property
     def is_capped(self) -> bool:
-        return self._cap is not None or self._paces is not None
+        return self._cap is not None or self._budget is not None
 
     def deal(self, candidates: pa.Table) -> pa.Table:
         """Pick from rows (`position`, `host`, `most`), where `most` is a host's own limit or null."""
@@ -63,13 +65,13 @@ class Selection:
             return None
         key = domain_of(host) if self._by_domain else host
         for index, counts in enumerate(self._counts):
-            if self._paces and not self._paces.has_room(index, host):
+            if self._budget and not self._budget.has_room(index, host):
                 continue
             if self._room[index] and (self._cap is None or counts[key] < self._cap):
                 self._room[index] -= 1
                 counts[key] += 1
                 self._taken[host] += 1
-                if self._paces:
-                    self._paces.take(index, host)
+                if self._budget:
+                    self._budget.take(index, host)
                 return index
         return None

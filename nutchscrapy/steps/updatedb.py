@@ -10,21 +10,21 @@ from typing import Any
 import pyarrow as pa
 
 from nutchscrapy.config import Config
-from nutchscrapy.freshness.history import history_columns
-from nutchscrapy.freshness.plan import replan, scheduled
 from nutchscrapy.scoring.transitions import Attempt, Decision, decide
 from nutchscrapy.status import BLOCKED, CALLBACK_FAILED, Status
 from nutchscrapy.steps import orphans, upkeep
 from nutchscrapy.steps.changes import News, cut_changes
 from nutchscrapy.steps.executor import Step
+from nutchscrapy.steps.freshness.history import history_columns
+from nutchscrapy.steps.freshness.plan import replan, scheduled
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.links import new_rows, with_new_request
 from nutchscrapy.steps.rescoring import scored
+from nutchscrapy.steps.traps.sites import count_round
 from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.exchange import Exchange, Piece
 from nutchscrapy.store.segment import Segment, rows_of
 from nutchscrapy.store.table import CrawlDb
-from nutchscrapy.traps.sites import count_round
 
 _DECISIONS = pa.schema([schemas.CRAWLDB.field(name) for name in Decision._fields])
 _LINKED_PLACES = "select link.place from old where link is not null"

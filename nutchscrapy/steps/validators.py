@@ -12,7 +12,7 @@ from nutchscrapy.status import Status
 from nutchscrapy.store import sql
 from nutchscrapy.store.segment import Segment, rows_of, segments_in
 from nutchscrapy.store.table import CrawlDb
-from nutchscrapy.urls.points import active_filters, active_normalizers
+from nutchscrapy.urls.extension_points import active_filters, active_normalizers
 
 _DECIDE_LINKS = ("urlfilter.", "urlnormalizer.", "db.ignore.", "db.max.outlink")
 

@@ -8,6 +8,8 @@ from nutchscrapy.errors import InputError
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.table import CrawlDb
 
+# The depth of a run that goes on until it is stopped.
+FOREVER = -1
 _OUR_FOLDERS = {
     *("crawldb", "segments", "linkdb", "hostdb", "cluster", "index"),
     *("webgraphdb", "pages", "pagedb", "sitemaps", "lost+found"),

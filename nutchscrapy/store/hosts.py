@@ -1,4 +1,4 @@
-"""The hostdb's census, which has one record for each host, and the table of sitemaps."""
+"""The hostdb's statistics, with one record for each host, and the table of sitemaps."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _STATISTICS = r"""map_from_entries(list_transform(string_split(statistics, e'\n'
     lambda line: (split_part(line, e'\t', 1), split_part(line, e'\t', 2))))"""
 ALL_METADATA = sql.overlaid(_STATISTICS, "metadata")
 
-CENSUS = pa.schema(
+HOST_STATS = pa.schema(
     {
         "host": TEXT,
         **dict.fromkeys(COUNTED, pa.int64()),
@@ -76,18 +76,18 @@ def sitemaps_beside(crawldb: Folder) -> Folder:
     return crawldb.parent / "sitemaps"
 
 
-def census_parts(hostdb: HostDb) -> range:
+def host_stats_parts(hostdb: HostDb) -> range:
     return range(hostdb.state.get("census_partitions", 0))
 
 
-def census(hostdb: HostDb, parts: Iterable[int] | None = None) -> str:
+def host_stats(hostdb: HostDb, parts: Iterable[int] | None = None) -> str:
     """SQL for the records of some of the census's partitions, or of all."""
-    chosen = census_parts(hostdb) if parts is None else parts
-    return sql.parquet([path for part in chosen for path in hostdb.paths(f"census-{part}")], CENSUS)
+    chosen = host_stats_parts(hostdb) if parts is None else parts
+    return sql.parquet([path for part in chosen for path in hostdb.paths(f"census-{part}")], HOST_STATS)
 
 
-def census_size(hostdb: HostDb) -> int:
-    return sum(hostdb.count(f"census-{part}") for part in census_parts(hostdb))
+def host_stats_size(hostdb: HostDb) -> int:
+    return sum(hostdb.count(f"census-{part}") for part in host_stats_parts(hostdb))
 
 
 def hostdb_view(hostdb: HostDb) -> str:
@@ -98,7 +98,7 @@ def hostdb_view(hostdb: HostDb) -> str:
             {", ".join(COUNTED)}, {RECORDS} as records, connection_failures, dns_failures,
             epoch_ms(nullif(last_check, 0)) as last_check, score, homepage,
             {ALL_METADATA} as metadata, inlinks, outlinks
-        from {hostdb.rows()} full join {census(hostdb)} using (host))"""
+        from {hostdb.rows()} full join {host_stats(hostdb)} using (host))"""
 
 
 def sitemaps_view(sitemaps: SitemapDb) -> str:

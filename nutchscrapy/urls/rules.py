@@ -13,7 +13,14 @@ from nutchscrapy.plugins import is_included
 from nutchscrapy.urls import basic
 from nutchscrapy.urls.adapters import Filter, Normalizer
 from nutchscrapy.urls.columns import NO_TEXT, as_strings, int32, strings
-from nutchscrapy.urls.points import BASIC, FILTERS, NORMALIZERS, PASS, active_filters, active_normalizers
+from nutchscrapy.urls.extension_points import (
+    BASIC,
+    FILTERS,
+    NORMALIZERS,
+    PASS,
+    active_filters,
+    active_normalizers,
+)
 from nutchscrapy.urls.syntax import PADDING
 
 MALFORMED = "malformed URL"

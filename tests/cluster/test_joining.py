@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from nutchscrapy.cli.exits import FAILED
+from nutchscrapy.exits import FAILED
 from tests.cluster.fleet import PAGES, least_gap, make_sites, seeds_of
 from tests.commands import nutchscrapy
 from tests.fetch.certificates import Authority

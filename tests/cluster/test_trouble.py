@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from scrapy.settings import Settings
 
-from nutchscrapy.cluster.connection import Connection
-from nutchscrapy.fetch.feeds import claim_feeds
+from nutchscrapy.components.feeds import claim_feeds
+from nutchscrapy.crawl.cluster.connection import Connection
 from tests.cluster.fleet import PAGES, seeds_of
 from tests.redisserver import needs_redis
 

@@ -1,10 +1,10 @@
 import pytest
 
 from nutchscrapy import clock
+from nutchscrapy.crawl.arguments import Arguments
+from nutchscrapy.crawl.history import Run, claim, refetch_cutoff
+from nutchscrapy.crawl.report import sleeping
 from nutchscrapy.errors import InputError
-from nutchscrapy.run.arguments import Arguments
-from nutchscrapy.run.history import Run, claim, refetch_cutoff
-from nutchscrapy.run.report import sleeping
 from nutchscrapy.steps.overview import Overview
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.table import CrawlDb

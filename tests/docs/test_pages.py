@@ -2,7 +2,7 @@
 
 import re
 
-from nutchscrapy.run.arguments import NAMES
+from nutchscrapy.crawl.arguments import NAMES
 from tests.docs import settings_page
 from tests.shared import CHECKOUT
 

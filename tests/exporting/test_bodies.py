@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from nutchscrapy.exporting import names, stored
-from nutchscrapy.store import schemas, sql, views
+from nutchscrapy.exporting import names
+from nutchscrapy.store import schemas, sql, stored_pages, views
 from nutchscrapy.store.segment import Segment
 from tests.cli.running import failure, nutch
 from tests.commands import scrapy_crawl
@@ -28,8 +28,8 @@ def rewrite(folder, part, query):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_every_format_gives_back_the_newest_bodies(bench, tmp_path, seed, monkeypatch):
-    monkeypatch.setattr(stored, "_PIECE_ROWS", 4)
-    monkeypatch.setattr(stored, "_ROWS_WITH_BODIES", 3)
+    monkeypatch.setattr(stored_pages, "_PIECE_ROWS", 4)
+    monkeypatch.setattr(stored_pages, "_ROWS_WITH_BODIES", 3)
     chance, newest, versions = random.Random(seed), {}, []
     pieces = [
         b"\r\n\r\n",

@@ -10,7 +10,7 @@ import brotli
 import pytest
 
 from nutchscrapy import __version__
-from nutchscrapy.fetch.decompress import zstd
+from nutchscrapy.net.decompress import zstd
 from tests.fetch.crawls import always, ordinary, shared_crawl
 from tests.webserver import Reply, html
 

@@ -7,12 +7,13 @@ import gzip
 import pytest
 
 from nutchscrapy.config import Config
-from nutchscrapy.fetch import outcomes, robots
-from nutchscrapy.fetch.body import TIME_LIMIT, Transfer
-from nutchscrapy.fetch.budget import MIB, ByteBudget
-from nutchscrapy.fetch.dns import Resolver
+from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.servers import Servers
 from nutchscrapy.fetch.tasks import Server
+from nutchscrapy.net import robots
+from nutchscrapy.net.body import TIME_LIMIT, Transfer
+from nutchscrapy.net.budget import MIB, ByteBudget
+from nutchscrapy.net.dns import Resolver
 
 WEEK = 7 * 86_400
 

@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 import pytest
 
 from nutchscrapy.errors import LeaseLost
-from nutchscrapy.fetch.connections import Pool
-from nutchscrapy.fetch.dns import Resolver
+from nutchscrapy.net.connections import Pool
+from nutchscrapy.net.dns import Resolver
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from nutchscrapy.fetch import robots
+from nutchscrapy.net import robots
 
 # RFC 9309, section 5.1.
 RFC_EXAMPLE = b"""User-Agent: *

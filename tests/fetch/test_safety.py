@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from nutchscrapy.fetch.guard import Guard
+from nutchscrapy.net.guard import Guard
 from tests.fetch.certificates import Authority
 from tests.fetch.crawls import SECRET, TEXT, always, ordinary, shared_crawl
 from tests.webserver import Reply, fresh_address, html

@@ -4,7 +4,7 @@ import signal
 
 from benchmarks.simulator import Simulator
 from nutchscrapy.clock import DAY
-from nutchscrapy.freshness.retention import is_time_to_prune, prune_old
+from nutchscrapy.steps.freshness.retention import is_time_to_prune, prune_old
 from nutchscrapy.store.table import CrawlDb
 from tests.commands import finish, rows, scrapy_crawl, start_crawl
 from tests.crawl.test_runs import wait_for

@@ -10,9 +10,9 @@ from benchmarks.freshness_web import ChangingWeb
 from benchmarks.simulator import START, Simulator
 from nutchscrapy.clock import DAY, SECOND
 from nutchscrapy.config import Config
-from nutchscrapy.freshness import model, plan
 from nutchscrapy.status import Status
 from nutchscrapy.steps.executor import Step
+from nutchscrapy.steps.freshness import model, plan
 from nutchscrapy.steps.job import Job
 from nutchscrapy.store import sql, table, views
 from nutchscrapy.store.files import Folder

@@ -10,7 +10,8 @@ import pyarrow as pa
 from nutchscrapy.config import Config
 from nutchscrapy.config.load import load_config
 from nutchscrapy.errors import NutchError
-from nutchscrapy.fetch import decompress, outcomes, robots
+from nutchscrapy.fetch import outcomes
+from nutchscrapy.net import decompress, robots
 from nutchscrapy.parse.document import Content
 from nutchscrapy.parse.mime import XHTML, mime_type
 from nutchscrapy.parse.outlinks import OutlinkPipeline, RawLinks

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from nutchscrapy.steps import executor
-from nutchscrapy.steps.census import update
+from nutchscrapy.steps.host_stats import update
 from nutchscrapy.store import table
 from nutchscrapy.store.files import Folder
 from tests.cli.running import nutch

@@ -7,7 +7,7 @@ import pytest
 from nutchscrapy import clock
 from nutchscrapy.config import Config
 from nutchscrapy.status import Status
-from nutchscrapy.steps.census import update
+from nutchscrapy.steps.host_stats import update
 from nutchscrapy.steps.hostdb import remember_servers
 from nutchscrapy.steps.seeds import SeedReport, read_seeds
 from nutchscrapy.store import schemas, table

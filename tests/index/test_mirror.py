@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from nutchscrapy.errors import LockedError
-from nutchscrapy.index import points
+from nutchscrapy.index import extension_points
 from nutchscrapy.index.record import Record
 from nutchscrapy.index.update import update_index
 from nutchscrapy.steps import executor
@@ -28,7 +28,7 @@ NOINDEX = '<meta name="robots" content="noindex">'
 @pytest.fixture
 def local(monkeypatch):
     """What the built-in search is sent."""
-    monkeypatch.setitem(points.INDEX_WRITERS.built_in, "local", MEMORY)
+    monkeypatch.setitem(extension_points.INDEX_WRITERS.built_in, "local", MEMORY)
     monkeypatch.setattr(Writer, "reset", lambda writer: writer.index.documents.clear())
     return lambda bench, **options: update_index(bench.job, bench.folder, "local", **options)
 

@@ -11,7 +11,7 @@ import pytest
 
 from nutchscrapy.config import Config
 from nutchscrapy.errors import InputError
-from nutchscrapy.index.points import WriterError
+from nutchscrapy.index.extension_points import WriterError
 from nutchscrapy.index.targets import configured_destinations, named_destination
 from nutchscrapy.index.update import check_target
 from nutchscrapy.index.writers import server as writers

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from nutchscrapy.config import Config
-from nutchscrapy.index.points import DOCUMENTS, LOCAL, Target
+from nutchscrapy.index.extension_points import DOCUMENTS, LOCAL, Target
 from nutchscrapy.index.search import Searcher
 from nutchscrapy.index.search.writer import SearchWriter
 from nutchscrapy.store.files import Folder

@@ -14,11 +14,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from nutchscrapy.cli.exits import FAILED
 from nutchscrapy.cli.main import main
+from nutchscrapy.crawl import indexing
+from nutchscrapy.exits import FAILED
 from nutchscrapy.index.record import Record
 from nutchscrapy.index.search import Searcher
-from nutchscrapy.run import indexing
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.table import CrawlDb
 from tests.commands import finish, nutchscrapy, start_crawl

@@ -5,8 +5,8 @@ from xml.sax.saxutils import escape
 
 import pytest
 
-from nutchscrapy.fetch import robots
-from nutchscrapy.sitemaps import formats
+from nutchscrapy.net import robots
+from nutchscrapy.steps.sitemaps import formats
 from tests.sitemaps.pages import NAMESPACE, entry, index, urlset
 
 A, B = "http://a.example/?x=1&copy=2", "http://a.example/café"

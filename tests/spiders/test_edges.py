@@ -5,7 +5,7 @@ import base64
 import pytest
 from scrapy import Request
 
-from nutchscrapy.fetch.stored_requests import is_storable
+from nutchscrapy.components.stored_requests import is_storable
 from tests.webserver import Reply, html
 
 

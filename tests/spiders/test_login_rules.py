@@ -2,11 +2,11 @@
 
 import pytest
 
+from nutchscrapy.components.logins.auth_file import read_auth_file
+from nutchscrapy.components.logins.credentials import Keyring, basic, read_logins
+from nutchscrapy.components.logins.logout_links import is_logout_or_delete
 from nutchscrapy.config import Config
 from nutchscrapy.errors import InputError
-from nutchscrapy.logins.auth_file import read_auth_file
-from nutchscrapy.logins.credentials import Keyring, basic, read_logins
-from nutchscrapy.logins.logout_links import is_logout_or_delete
 
 ACTIONS = """
     /logout /Log-Out/ /users/sign_out /Account/LogOff /logout.php?x=1 /logout.html /wp-login.php?action=logout

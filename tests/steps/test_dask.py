@@ -18,7 +18,7 @@ from distributed import get_task_stream
 from nutchscrapy.config.objects import name_of
 from nutchscrapy.errors import InputError, StorageError
 from nutchscrapy.plugins import PluginError
-from nutchscrapy.steps import executor, heads
+from nutchscrapy.steps import executor, ranking_cache
 from nutchscrapy.steps.dask import cluster as dask
 from nutchscrapy.steps.executor import Step
 from nutchscrapy.store import table
@@ -62,9 +62,9 @@ def spread(bench, cluster):
 def tiny(monkeypatch):
     monkeypatch.setattr(table, "PARTITION_ROWS", 24)
     monkeypatch.setattr(executor, "LEAST_TASK_ROWS", 4)
-    monkeypatch.setattr(heads, "LEAST_ROWS", 1)
-    monkeypatch.setattr(heads, "ROUNDS", 1)
-    monkeypatch.setattr(heads, "RARITY", 2)
+    monkeypatch.setattr(ranking_cache, "LEAST_ROWS", 1)
+    monkeypatch.setattr(ranking_cache, "ROUNDS", 1)
+    monkeypatch.setattr(ranking_cache, "RARITY", 2)
 
 
 def history(bench, frozen, turns, scope=None):

@@ -10,8 +10,8 @@ import pytest
 
 from nutchscrapy.config import Config
 from nutchscrapy.config.areas.storage import use_for_storage
+from nutchscrapy.fetch.step_thread import StepThread
 from nutchscrapy.fetch.tasks import Server
-from nutchscrapy.fetch.worker import Worker
 from nutchscrapy.fetch.writer import SegmentWriter
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.parse import SegmentParser
@@ -181,7 +181,7 @@ def test_a_pause_is_uploaded_at_once_and_other_news_can_wait(s3):
         assert len(Journal.all_in(segment.folder)) == 1
         return found
 
-    with Job(Config()) as job, closing(Worker("test")) as worker:
+    with Job(Config()) as job, closing(StepThread("test")) as worker:
         for paused_until, expected in [(0, 0), (2**60, 1)]:
             with Segment.begin(Folder(s3.url) / str(expected)) as segment:
                 server = Server("http://a", "a", None, paused_until=paused_until)
@@ -211,5 +211,5 @@ def test_only_the_journals_from_before_a_fence_count(folder):
             assert not Journal.all_in(third.folder)
             return [host for table in third.tables("hosts") for host in table["host"].to_pylist()]
 
-    with Job(Config()) as job, closing(Worker("test")) as worker:
+    with Job(Config()) as job, closing(StepThread("test")) as worker:
         assert asyncio.run(scenario()) == ["before", "successor"]

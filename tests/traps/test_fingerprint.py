@@ -1,7 +1,7 @@
 import pytest
 
 from nutchscrapy.parse.document import Content
-from nutchscrapy.traps.fingerprint import fingerprint
+from nutchscrapy.steps.traps.fingerprint import fingerprint
 
 
 def of(text, menu="Home", mime_type="text/html"):

@@ -4,8 +4,8 @@ import pytest
 
 from benchmarks.simulator import Simulator
 from benchmarks.trap_sites import HOME, Author
-from nutchscrapy.traps.evidence import _of_html
-from nutchscrapy.traps.novelty import USEFUL, Page, weigh
+from nutchscrapy.steps.traps.evidence import _of_html
+from nutchscrapy.steps.traps.novelty import USEFUL, Page, weigh
 from tests.steps.bench import moved, page
 from tests.webserver import Reply
 

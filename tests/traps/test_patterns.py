@@ -3,7 +3,7 @@ import re
 import duckdb
 import pytest
 
-from nutchscrapy.traps.patterns import part_regex, site_of, with_patterns, without_part
+from nutchscrapy.steps.traps.patterns import part_regex, site_of, with_patterns, without_part
 
 
 def value(query, url):

@@ -5,11 +5,11 @@ import pytest
 
 from nutchscrapy import clock
 from nutchscrapy.cli.main import main
-from nutchscrapy.sitemaps.admission import ENTRIES
-from nutchscrapy.sitemaps.update import update_crawldb
+from nutchscrapy.steps.sitemaps.admission import ENTRIES
+from nutchscrapy.steps.sitemaps.update import update_crawldb
+from nutchscrapy.steps.traps.sites import save_sites, stored_sites
 from nutchscrapy.store.hosts import SitemapDb, sitemaps_beside
 from nutchscrapy.store.table import CrawlDb
-from nutchscrapy.traps.sites import save_sites, stored_sites
 from tests.index.memory import held, update
 from tests.steps.bench import A, B, page
 from tests.steps.test_mergesegs import merge_in_place

@@ -12,7 +12,7 @@ from nutchscrapy.config.load import load_config
 from nutchscrapy.config.plugin_ids import is_ours
 from nutchscrapy.errors import InputError
 from nutchscrapy.plugins import PluginError
-from nutchscrapy.urls.points import FILTERS, NORMALIZERS, active_filters, active_normalizers
+from nutchscrapy.urls.extension_points import FILTERS, NORMALIZERS, active_filters, active_normalizers
 from nutchscrapy.urls.rules import UrlRules
 from tests.urls import samples
 

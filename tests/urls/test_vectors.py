@@ -6,8 +6,8 @@ import pytest
 from nutchscrapy.config import Config
 from nutchscrapy.config.folder import RULE_FIELDS
 from nutchscrapy.urls.basic import canonical, canonical_file
+from nutchscrapy.urls.extension_points import FILTERS, NORMALIZERS
 from nutchscrapy.urls.hosts import domain_of, host_of
-from nutchscrapy.urls.points import FILTERS, NORMALIZERS
 from nutchscrapy.urls.regexnormalizer import RegexNormalizer
 from nutchscrapy.urls.representative import choose_repr
 from nutchscrapy.urls.resolve import resolve

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from benchmarks import kills
-from nutchscrapy.workers.owners import share_out
+from nutchscrapy.crawl.workers.owners import share_out
 from tests.cluster.fleet import PAGES, make_sites
 from tests.commands import finish, rows, scrapy_crawl, start_crawl
 from tests.spiders.project import SHOP_SPIDER, Project, Shop

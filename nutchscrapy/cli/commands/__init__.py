@@ -24,9 +24,9 @@ class Command(Protocol):
 
 def syntax_of(name: str) -> Syntax:
     """With its Nutch 2.x form, if it has one."""
-    from nutchscrapy.cli import crawl_ids
+    from nutchscrapy.cli import nutch2
 
-    return crawl_ids.widened(name, load(name).SYNTAX)
+    return nutch2.widened(name, load(name).SYNTAX)
 
 
 def load(name: str) -> Command:

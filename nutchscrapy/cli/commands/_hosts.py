@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import tell
-from nutchscrapy.cli.crawl_ids import CRAWL_ID
+from nutchscrapy.cli.nutch2 import CRAWL_ID
 from nutchscrapy.cli.project import config_for
 from nutchscrapy.cli.tables import table_folder
 from nutchscrapy.errors import InputError

@@ -96,8 +96,8 @@ def _run(
     linkdb_at: str | None,
     given: GivenSegments | None = None,
 ) -> int:
+    from nutchscrapy.index.extension_points import WriterError
     from nutchscrapy.index.plan import Sources
-    from nutchscrapy.index.points import WriterError
     from nutchscrapy.index.update import Indexer, anchors_for
     from nutchscrapy.steps.job import Job
     from nutchscrapy.store.pages import Parses

@@ -8,11 +8,12 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from nutchscrapy.cli.call import Call
-from nutchscrapy.cli.console import counted, tell
+from nutchscrapy.cli.console import tell
 from nutchscrapy.cli.project import job_for
 from nutchscrapy.cli.syntax import Flag
 from nutchscrapy.cli.tables import table_folder
 from nutchscrapy.errors import InputError
+from nutchscrapy.text import counted
 
 if TYPE_CHECKING:
     from nutchscrapy.store.table import Table

@@ -6,8 +6,8 @@ import re
 
 from nutchscrapy.cli.call import Call, as_number
 from nutchscrapy.cli.syntax import ROUND_TIME, SETTING, THREADS, Flag, Group, Syntax
+from nutchscrapy.crawl.script import SCRIPT, Script
 from nutchscrapy.errors import InputError
-from nutchscrapy.run.script import SCRIPT, Script
 
 _SPIDER_FLAGS = (
     Flag("-dir", "the crawl's folder (crawl)", "<dir>"),
@@ -70,7 +70,7 @@ def run(call: Call) -> int:
         arguments["seeds"] = next(iter(words), None)
     arguments["index"] = _index(call)
 
-    from nutchscrapy.run.arguments import Arguments
+    from nutchscrapy.crawl.arguments import Arguments
 
     # Before Scrapy starts, so that a mistake is reported at once.
     checked = Arguments.parse(arguments)

@@ -34,7 +34,7 @@ def run(call: Call) -> None:
     if not (listed and target):
         raise InputError(f"{'-outputDir' if listed else '-inputDirs'} is missing")
 
-    from nutchscrapy.steps.domainstats import crawlcomplete
+    from nutchscrapy.readers.domainstats import crawlcomplete
     from nutchscrapy.store.files import Folder
 
     with job_for(call) as job:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from nutchscrapy.cli.call import Call
-from nutchscrapy.cli.console import counted, tell
+from nutchscrapy.cli.console import tell
 from nutchscrapy.cli.project import config_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.cli.tables import table_folder
 from nutchscrapy.errors import InputError
+from nutchscrapy.text import counted
 
 SYNTAX = Syntax(
     Group.INDEX,

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show, stream, tell
-from nutchscrapy.cli.exits import FAILED
 from nutchscrapy.cli.syntax import Group, Syntax
+from nutchscrapy.exits import FAILED
 
 SYNTAX = Syntax(Group.START, "crawl a small built-in web, with no network", ("",), "", works_bare=True)
 

@@ -25,7 +25,7 @@ def run(call: Call) -> None:
         raise InputError(f"the mode is {mode!r}, but must be one of {', '.join(_MODES)}")
     check_reducers(rest)
 
-    from nutchscrapy.steps.domainstats import domainstats
+    from nutchscrapy.readers.domainstats import domainstats
     from nutchscrapy.store.files import Folder
 
     with job_for(call) as job:

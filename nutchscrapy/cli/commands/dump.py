@@ -6,10 +6,11 @@ import math
 import re
 
 from nutchscrapy.cli.call import Call
-from nutchscrapy.cli.console import counted, show, tell
+from nutchscrapy.cli.console import show, tell
 from nutchscrapy.cli.project import config_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.errors import InputError
+from nutchscrapy.text import counted
 
 _MIME_TYPE = re.compile("(?i)(?:application|audio|font|image|message|model|multipart|text|video)/[^/]+")
 
@@ -41,10 +42,10 @@ def run(call: Call) -> None:
         raise InputError(f"-mimetype is {wrong[0]!r}, but must be a type such as text/html")
 
     from nutchscrapy.exporting import bodies, names
-    from nutchscrapy.exporting.stored import Stored, watching
     from nutchscrapy.steps.job import Job
     from nutchscrapy.store.files import Folder
     from nutchscrapy.store.segment import Segment, segments_in
+    from nutchscrapy.store.stored_pages import Stored, watching
     from nutchscrapy.store.views import reader
 
     config = config_for(call)

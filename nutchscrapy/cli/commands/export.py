@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from nutchscrapy.cli.call import Call
-from nutchscrapy.cli.console import counted, tell
+from nutchscrapy.cli.console import tell
 from nutchscrapy.cli.project import config_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.config.areas.exporting import MOST_SHARD_PAGES
 from nutchscrapy.errors import InputError
+from nutchscrapy.text import counted
 
 # Each format, and the columns that -with can add to it.
 _ADDABLE = {

@@ -35,7 +35,7 @@ def run(call: Call) -> None:
     config = config_for(call)
 
     from nutchscrapy.config.plugin_ids import url_plugin_id
-    from nutchscrapy.urls.points import active_filters
+    from nutchscrapy.urls.extension_points import active_filters
     from nutchscrapy.urls.rules import UrlRules
 
     only = call.text("-filterName")

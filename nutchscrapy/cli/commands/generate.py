@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from nutchscrapy import clock
 from nutchscrapy.cli.call import Call
-from nutchscrapy.cli.console import counted, show, tell
-from nutchscrapy.cli.exits import NOTHING_DUE
+from nutchscrapy.cli.console import show, tell
 from nutchscrapy.cli.project import job_for
 from nutchscrapy.cli.syntax import FORCE, ROUND_TIME, Flag, Group, Syntax
 from nutchscrapy.cli.tables import table_folder
 from nutchscrapy.errors import InputError
+from nutchscrapy.exits import NOTHING_DUE
+from nutchscrapy.text import counted
 
 if TYPE_CHECKING:
     from nutchscrapy.steps.overview import Overview
@@ -53,7 +54,7 @@ def run(call: Call) -> int:
 def make_segments(call: Call, location: str, segments: str) -> list[Folder]:
     call.count("-numFetchers")
 
-    from nutchscrapy.run.arguments import round_seconds
+    from nutchscrapy.crawl.arguments import round_seconds
     from nutchscrapy.steps.generate import Wanted, generate
     from nutchscrapy.steps.overview import overview
     from nutchscrapy.store.crawl import hostdb_beside

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.commands._hosts import crawl_by_id, tell_rejected
-from nutchscrapy.cli.console import counted, tell
-from nutchscrapy.cli.crawl_ids import CRAWL_ID
+from nutchscrapy.cli.console import tell
+from nutchscrapy.cli.nutch2 import CRAWL_ID
 from nutchscrapy.cli.project import job_for
 from nutchscrapy.cli.syntax import Group, Syntax
 from nutchscrapy.cli.tables import table_folder
 from nutchscrapy.errors import InputError
+from nutchscrapy.text import counted
 
 SYNTAX = Syntax(
     Group.ANALYSE,
@@ -25,7 +26,7 @@ def run(call: Call) -> None:
     if named and call.has(CRAWL_ID.name):
         raise InputError("give only one of <hostdb>, -crawlId")
 
-    from nutchscrapy.steps.census.update import Sources, update_census
+    from nutchscrapy.steps.host_stats.update import Sources, update_host_stats
     from nutchscrapy.store.table import HostDb
 
     if named:
@@ -34,7 +35,7 @@ def run(call: Call) -> None:
         (crawl := crawl_by_id(call)).require_crawl_or_blank()
         folder = crawl.hostdb
     with job_for(call) as job, HostDb.write(folder, create=True) as hostdb:
-        result = update_census(job, hostdb, Sources(hosts=hosts))
+        result = update_host_stats(job, hostdb, Sources(hosts=hosts))
     tell_rejected("HostInjector", result.report)
     lines, total = counted(result.report.accepted, "line"), counted(result.hosts, "host")
     tell(f"HostInjector: {lines} read; {total} in {folder}")

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from nutchscrapy.cli.call import Call
-from nutchscrapy.cli.console import counted, show, tell
+from nutchscrapy.cli.console import show, tell
 from nutchscrapy.cli.project import job_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
+from nutchscrapy.text import counted
 
 SYNTAX = Syntax(
     Group.MOVE,

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.commands._graph import GRAPH, graph_folder
-from nutchscrapy.cli.console import counted, tell
+from nutchscrapy.cli.console import tell
 from nutchscrapy.cli.project import job_for
 from nutchscrapy.cli.syntax import Group, Syntax
+from nutchscrapy.text import counted
 
 SYNTAX = Syntax(
     Group.ANALYSE,

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 
 from nutchscrapy.cli.call import Call
-from nutchscrapy.cli.console import counted, show, tell
+from nutchscrapy.cli.console import show, tell
 from nutchscrapy.cli.project import job_for
 from nutchscrapy.cli.segments import DIR, SEGMENTS, GivenSegments, tell_skipped
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
+from nutchscrapy.text import counted
 
 SYNTAX = Syntax(
     Group.UPKEEP,

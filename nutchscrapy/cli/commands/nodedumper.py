@@ -43,8 +43,8 @@ def run(call: Call) -> None:
     top_n, separator = call.count("-topn"), "=" if call.has("-asEff") else "\t"
 
     from nutchscrapy.readers import java
+    from nutchscrapy.readers.nodedumper import Grouping, node_lines
     from nutchscrapy.readers.output import write_dump
-    from nutchscrapy.steps.graph.nodedumper import Grouping, node_lines
     from nutchscrapy.steps.graph.store import WebGraph
     from nutchscrapy.store.files import Folder
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from nutchscrapy.cli.call import Call
-from nutchscrapy.cli.console import counted, tell
+from nutchscrapy.cli.console import tell
 from nutchscrapy.cli.project import job_for
 from nutchscrapy.cli.segments import segment_at
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
+from nutchscrapy.text import counted
 
 SYNTAX = Syntax(
     Group.CYCLE,

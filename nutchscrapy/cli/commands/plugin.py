@@ -39,12 +39,12 @@ def run(call: Call) -> int | None:
 
 def _points(config: Config) -> list[tuple[ExtensionPoint, list[str]]]:
     """Every extension point, with its active plug-ins in the order they run."""
-    from nutchscrapy.index.points import INDEX_WRITERS, INDEXING_FILTERS, active_indexing_filters
-    from nutchscrapy.index.search.points import ANALYSERS, QUERY_FILTERS, SUMMARISERS
-    from nutchscrapy.parse.points import PARSE_FILTERS, PARSERS, SIGNATURES
-    from nutchscrapy.scoring.points import SCHEDULES, SCORING_FILTERS
+    from nutchscrapy.index.extension_points import INDEX_WRITERS, INDEXING_FILTERS, active_indexing_filters
+    from nutchscrapy.index.search.extension_points import ANALYSERS, QUERY_FILTERS, SUMMARISERS
+    from nutchscrapy.parse.extension_points import PARSE_FILTERS, PARSERS, SIGNATURES
+    from nutchscrapy.scoring.extension_points import SCHEDULES, SCORING_FILTERS
     from nutchscrapy.steps.merge_filters import MERGE_FILTERS
-    from nutchscrapy.urls.points import FILTERS, NORMALIZERS, active_filters, active_normalizers
+    from nutchscrapy.urls.extension_points import FILTERS, NORMALIZERS, active_filters, active_normalizers
 
     others = (PARSERS, PARSE_FILTERS, SCORING_FILTERS, SCHEDULES, SIGNATURES, MERGE_FILTERS)
     return [
@@ -68,7 +68,7 @@ def _list(config: Config) -> None:
 
 def _run_one(call: Call, config: Config) -> int | None:
     from nutchscrapy.plugins import blaming
-    from nutchscrapy.urls.points import FILTERS, NORMALIZERS
+    from nutchscrapy.urls.extension_points import FILTERS, NORMALIZERS
     from nutchscrapy.urls.rules import UrlRules
 
     name, *arguments = call.words
@@ -93,7 +93,7 @@ def _run_one(call: Call, config: Config) -> int | None:
 
 
 def _point_of(name: str, config: Config) -> ExtensionPoint:
-    from nutchscrapy.urls.points import FILTERS, NORMALIZERS
+    from nutchscrapy.urls.extension_points import FILTERS, NORMALIZERS
 
     known: list[str] = []
     for point, active in _points(config):

@@ -20,7 +20,7 @@ def run(call: Call) -> None:
     listed, target, *rest = call.positionals("<crawldb>", "<out_dir>", more=1)
     check_reducers(rest)
 
-    from nutchscrapy.steps.domainstats import protocolstats
+    from nutchscrapy.readers.domainstats import protocolstats
     from nutchscrapy.store.files import Folder
 
     with job_for(call) as job:

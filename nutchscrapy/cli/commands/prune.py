@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from nutchscrapy import clock
 from nutchscrapy.cli.call import Call
-from nutchscrapy.cli.console import counted, tell
+from nutchscrapy.cli.console import tell
 from nutchscrapy.cli.project import job_for
 from nutchscrapy.cli.segments import tell_skipped
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.errors import InputError
+from nutchscrapy.text import counted
 
 SYNTAX = Syntax(
     Group.UPKEEP,

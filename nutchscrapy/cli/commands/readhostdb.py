@@ -5,7 +5,7 @@ from __future__ import annotations
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.commands._hosts import crawl_by_id
 from nutchscrapy.cli.console import show, stream, tell
-from nutchscrapy.cli.crawl_ids import CRAWL_ID
+from nutchscrapy.cli.nutch2 import CRAWL_ID
 from nutchscrapy.cli.project import config_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.cli.tables import table_folder

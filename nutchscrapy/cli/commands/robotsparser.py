@@ -17,7 +17,7 @@ from nutchscrapy.errors import InputError
 from nutchscrapy.text import read_text, without_credentials
 
 if TYPE_CHECKING:
-    from nutchscrapy.fetch.robots import Robots
+    from nutchscrapy.net.robots import Robots
 
 SYNTAX = Syntax(
     Group.CHECK,
@@ -52,7 +52,7 @@ def run(call: Call) -> None:
 
 
 def _read(path: Path, agents: Sequence[str]) -> Robots:
-    from nutchscrapy.fetch import robots
+    from nutchscrapy.net import robots
 
     try:
         with path.open("rb") as file:
@@ -62,7 +62,7 @@ def _read(path: Path, agents: Sequence[str]) -> Robots:
 
 
 def _fetch(source: str, agents: Sequence[str], config: Config) -> Robots:
-    from nutchscrapy.fetch import robots
+    from nutchscrapy.net import robots
     from nutchscrapy.urls.basic import canonical
     from nutchscrapy.urls.hosts import host_of, origin_of, site_of
     from nutchscrapy.urls.resolve import resolve
@@ -89,9 +89,9 @@ def _get(url: str, config: Config) -> tuple[int, str | None, bytes]:
     from http.client import HTTPException
     from urllib import request
 
-    from nutchscrapy.fetch.robots import SIZE_LIMIT
-    from nutchscrapy.fetch.tls import tls_context
-    from nutchscrapy.run.scrapy_settings import user_agent
+    from nutchscrapy.crawl.scrapy_settings import user_agent
+    from nutchscrapy.net.robots import SIZE_LIMIT
+    from nutchscrapy.net.tls import tls_context
 
     # Unlike `urlopen`, this follows no redirect and takes any status as an answer.
     opener, secure = request.OpenerDirector(), request.HTTPSHandler(context=tls_context(config))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.commands._graph import GRAPH, graph_folder, needed
-from nutchscrapy.cli.console import counted, tell
+from nutchscrapy.cli.console import tell
 from nutchscrapy.cli.project import job_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.cli.tables import table_folder
+from nutchscrapy.text import counted
 
 _CRAWLDB = Flag("-crawldb", "the crawldb whose scores are replaced", "<crawldb>")
 

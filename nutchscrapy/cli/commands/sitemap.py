@@ -43,6 +43,6 @@ def run(call: Call) -> int:
     }
 
     from nutchscrapy.cli import launch
-    from nutchscrapy.sitemaps.alone import SitemapsAlone
+    from nutchscrapy.crawl.sitemaps.command import SitemapsAlone
 
     return launch.run_spider(SitemapsAlone, call, arguments)

@@ -7,9 +7,10 @@ from itertools import islice
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.commands._indexing import NO_COMMIT
-from nutchscrapy.cli.console import counted, tell
+from nutchscrapy.cli.console import tell
 from nutchscrapy.cli.project import config_for
 from nutchscrapy.cli.syntax import Group, Syntax
+from nutchscrapy.text import counted
 
 SYNTAX = Syntax(
     Group.INDEX,
@@ -25,7 +26,7 @@ _AT_A_TIME = 10_000
 def run(call: Call) -> None:
     (url,) = call.positionals("<solr_url>")
 
-    from nutchscrapy.index.points import SOLR
+    from nutchscrapy.index.extension_points import SOLR
     from nutchscrapy.index.targets import destination_at
     from nutchscrapy.index.writers.solr import SolrWriter
 

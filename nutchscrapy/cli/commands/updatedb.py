@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 
 from nutchscrapy.cli.call import Call
-from nutchscrapy.cli.console import counted, tell
+from nutchscrapy.cli.console import tell
 from nutchscrapy.cli.project import job_for
 from nutchscrapy.cli.segments import DIR, SEGMENTS, GivenSegments, tell_skipped
 from nutchscrapy.cli.syntax import FORCE, Flag, Group, Syntax
 from nutchscrapy.cli.tables import table_folder
+from nutchscrapy.text import counted
 
 SYNTAX = Syntax(
     Group.CYCLE,

@@ -6,12 +6,13 @@ from contextlib import ExitStack
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.commands._hosts import crawl_by_id, set_by_flags, tell_rejected
-from nutchscrapy.cli.console import counted, tell
-from nutchscrapy.cli.crawl_ids import CRAWL_ID
+from nutchscrapy.cli.console import tell
+from nutchscrapy.cli.nutch2 import CRAWL_ID
 from nutchscrapy.cli.project import job_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.cli.tables import table_folder
 from nutchscrapy.errors import InputError
+from nutchscrapy.text import counted
 
 _CHECKS = {f"-check{kind}": f"hostdb.check.{kind.lower()}=true" for kind in ("New", "Known", "Failed")}
 _PROPERTIES = _CHECKS | {
@@ -55,7 +56,7 @@ def run(call: Call) -> None:
         call.flags |= {flag: [""] for flag in _CHECKS}
     set_by_flags(call, _PROPERTIES)
 
-    from nutchscrapy.steps.census.update import Sources, update_census
+    from nutchscrapy.steps.host_stats.update import Sources, update_host_stats
     from nutchscrapy.store.table import CrawlDb, HostDb, LinkDb
 
     if call.has("-hostdb"):
@@ -75,7 +76,7 @@ def run(call: Call) -> None:
             has_scores=True,
         )
         hostdb = held.enter_context(HostDb.write(folder, create=True))
-        result = update_census(job, hostdb, sources, least_urls=least)
+        result = update_host_stats(job, hostdb, sources, least_urls=least)
     tell_rejected("UpdateHostDb", result.report)
     for answer, names in sorted(job.notes.items()):
         tell(f"UpdateHostDb: {counted(names, 'name')} {answer}")

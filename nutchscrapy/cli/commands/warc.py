@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 
 from nutchscrapy.cli.call import Call
-from nutchscrapy.cli.console import counted, tell
+from nutchscrapy.cli.console import tell
 from nutchscrapy.cli.project import config_for
 from nutchscrapy.cli.segments import DIR, SEGMENTS, GivenSegments
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.errors import InputError
+from nutchscrapy.text import counted
 
 SYNTAX = Syntax(
     Group.MOVE,
@@ -30,10 +31,10 @@ def run(call: Call) -> None:
     out, *locations = call.positionals("<output>", more=math.inf)
 
     from nutchscrapy.exporting.bodies import write_warcs
-    from nutchscrapy.exporting.stored import Stored, watching
     from nutchscrapy.exporting.warc import Warc
     from nutchscrapy.steps.job import Job
     from nutchscrapy.store.files import Folder
+    from nutchscrapy.store.stored_pages import Stored, watching
 
     config = config_for(call)
     given = GivenSegments.of(call, locations)

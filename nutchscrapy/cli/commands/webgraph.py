@@ -7,11 +7,12 @@ from contextlib import ExitStack
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.commands._graph import GRAPH, graph_folder
-from nutchscrapy.cli.console import counted, tell
+from nutchscrapy.cli.console import tell
 from nutchscrapy.cli.project import job_for
 from nutchscrapy.cli.segments import DIR, GivenSegments, tell_skipped
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.errors import InputError
+from nutchscrapy.text import counted
 
 SYNTAX = Syntax(
     Group.ANALYSE,

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
 from nutchscrapy.config import Config
-from nutchscrapy.index.search.points import ANALYSERS, Analyser
+from nutchscrapy.index.search.extension_points import ANALYSERS, Analyser
 from nutchscrapy.plugins import blaming
 
 # Scripts that put no spaces between words: Thai, Lao, Myanmar, Khmer, kana and Han; and Hangul, whose words

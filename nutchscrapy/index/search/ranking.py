@@ -13,8 +13,8 @@ from tantivy import DocAddress, Occur, Query, Schema, Searcher
 
 from nutchscrapy.config import Config
 from nutchscrapy.index.search.analysis import UNSPACED
+from nutchscrapy.index.search.extension_points import Words
 from nutchscrapy.index.search.layout import EDGE
-from nutchscrapy.index.search.points import Words
 from nutchscrapy.index.search.query import Clause, Term
 from nutchscrapy.index.search.restrictions import site_query, type_query
 

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
 
-import nutchscrapy
 from nutchscrapy.config import Config
 from nutchscrapy.errors import LockedError, StorageError
 from nutchscrapy.index.search.files import IndexFiles
 from nutchscrapy.store.files import Folder
 from nutchscrapy.text import without_credentials
+from nutchscrapy.version import __version__
 
 # What the crawl, the settings and the index were when they last agreed.
 _STAMP = ".fresh"
@@ -26,7 +26,7 @@ def refresh(root: Folder, files: IndexFiles, config: Config, tell: Callable[[str
         if is_usable and files.folder.read(_STAMP) == _stamp(state, files):
             return
 
-    from nutchscrapy.index.points import LOCAL
+    from nutchscrapy.index.extension_points import LOCAL
     from nutchscrapy.index.update import update_index
     from nutchscrapy.steps.job import Job
     from nutchscrapy.store.crawl import CrawlFolder
@@ -55,7 +55,7 @@ def _state(root: Folder, config: Config) -> str:
     listings = [(root / "crawldb").names(), *((segments / name).names() for name in segments.names())]
     values = [(each.name, getattr(config, each.name)) for each in fields(config) if each.repr]
     settings = [item for item in (*values, *config.other.items()) if not _SECRET.search(item[0])]
-    return without_credentials(repr((nutchscrapy.__version__, listings, settings)))
+    return without_credentials(repr((__version__, listings, settings)))
 
 
 def _stamp(state: str, files: IndexFiles) -> bytes:

@@ -15,8 +15,8 @@ import tantivy
 from nutchscrapy.config import Config
 from nutchscrapy.errors import is_read_only
 from nutchscrapy.index.search.analysis import Analysis
+from nutchscrapy.index.search.extension_points import QUERY_FILTERS, SUMMARISERS
 from nutchscrapy.index.search.files import IndexFiles
-from nutchscrapy.index.search.points import QUERY_FILTERS, SUMMARISERS
 from nutchscrapy.index.search.query import FIELDS, Clause, parse
 from nutchscrapy.index.search.ranking import (
     RERANKED,

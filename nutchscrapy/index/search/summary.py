@@ -9,7 +9,7 @@ from itertools import islice
 
 from nutchscrapy.config import Config
 from nutchscrapy.index.search.analysis import OPTIONAL_MARKS, UNSPACED
-from nutchscrapy.index.search.points import Words
+from nutchscrapy.index.search.extension_points import Words
 from nutchscrapy.index.search.results import Snippet
 
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:\+\+|#)?")

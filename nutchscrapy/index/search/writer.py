@@ -15,7 +15,7 @@ from nutchscrapy.index.search.files import IndexFiles
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from nutchscrapy.index.points import Target
+    from nutchscrapy.index.extension_points import Target
 
 
 class SearchWriter:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from nutchscrapy.config import Config
 from nutchscrapy.errors import InputError, suggestion
 from nutchscrapy.index.documents import values_of
-from nutchscrapy.index.points import Target, WriterError
+from nutchscrapy.index.extension_points import Target, WriterError
 from nutchscrapy.index.writers.server import keyed_documents, plain, whole_number
 from nutchscrapy.text import spreadsheet_text
 

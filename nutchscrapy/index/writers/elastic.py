@@ -10,7 +10,7 @@ from urllib.parse import quote
 import pyarrow as pa
 
 from nutchscrapy.config import Config
-from nutchscrapy.index.points import Target
+from nutchscrapy.index.extension_points import Target
 from nutchscrapy.index.writers.server import BUSY, Server, encoded, keyed_documents, reason_in
 
 _LONGEST_ID = 512

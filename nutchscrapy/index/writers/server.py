@@ -17,9 +17,9 @@ import pyarrow as pa
 
 from nutchscrapy.config import Config
 from nutchscrapy.errors import InputError
-from nutchscrapy.fetch.tls import tls_context, tls_problem
 from nutchscrapy.index.documents import as_dicts
-from nutchscrapy.index.points import Target, WriterError
+from nutchscrapy.index.extension_points import Target, WriterError
+from nutchscrapy.net.tls import tls_context, tls_problem
 from nutchscrapy.text import printable
 
 BUSY = (429, 502, 503, 504)

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pyarrow as pa
 
 from nutchscrapy.config import Config
-from nutchscrapy.index.points import Target
+from nutchscrapy.index.extension_points import Target
 from nutchscrapy.index.writers.server import Server, encoded, keyed_documents, reason_in
 
 _PAGE_ROWS = 5000

@@ -10,11 +10,10 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from nutchscrapy.cli.console import counted
 from nutchscrapy.explain.findings import span
 from nutchscrapy.server.pages import charts
 from nutchscrapy.server.service import Service
-from nutchscrapy.text import printable
+from nutchscrapy.text import counted, printable
 
 
 def _number(value: float) -> str:

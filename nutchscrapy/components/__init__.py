@@ -1,0 +1,1 @@
+"""The classes that Scrapy builds: scheduler, downloader, handlers, middlewares and pipeline."""

@@ -1,0 +1,239 @@
+"""Runs a spider's callbacks on a response, with all that follows from them, and says when that is done."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from scrapy import Request, signals
+from scrapy.downloadermiddlewares.uriuserinfo import UriUserInfoMiddleware
+from scrapy.exceptions import CloseSpider, DownloadCancelledError
+from twisted.internet.defer import CancelledError
+from twisted.python.failure import Failure
+
+from nutchscrapy.components import stored_requests
+from nutchscrapy.components.requests import decodable
+from nutchscrapy.components.stored_requests import UnstorableRequest
+from nutchscrapy.fetch.tasks import TASK, Deferral
+from nutchscrapy.text import printable, without_credentials
+from nutchscrapy.urls.basic import is_file
+from nutchscrapy.urls.rules import FILE_FROM_WEB
+
+if TYPE_CHECKING:
+    from scrapy.crawler import Crawler
+    from scrapy.http import Response
+
+    from nutchscrapy.fetch.fetcher import Fetcher
+
+logger = logging.getLogger("nutchscrapy")
+
+_MOST_REPORTED = 20
+
+
+class Found(NamedTuple):
+    """A GET Request that a callback yielded: a row of `schemas.REQUESTS`."""
+
+    url: str
+    anchor: str
+    request: str
+    vouched: bool
+
+
+@dataclass(slots=True, eq=False)
+class Visit:
+    """One page's callback, and the requests that it sets off at once. They succeed or are repeated as one."""
+
+    found: dict[str, Found] = field(default_factory=dict)
+    # Why the page must stay due.
+    failure: str | None = None
+    # The reason that a callback gave CloseSpider. It may not have yielded all it had.
+    closed_spider: str | None = None
+    # Whether this is login(), whose requests are all sent at once.
+    is_login: bool = False
+    running: set[asyncio.Task[None]] = field(default_factory=set)
+
+    async def finish(self) -> None:
+        while self.running:
+            await asyncio.wait(self.running)
+
+
+class _Context(NamedTuple):
+    visit: Visit
+    # Whether the response at hand may lead to private addresses.
+    vouches: bool
+    # Whether it may lead to local files.
+    is_local: bool
+
+
+_CONTEXT: ContextVar[_Context | None] = ContextVar("nutchscrapy_visit", default=None)
+
+
+def _context() -> _Context | None:
+    # The engine's timers inherit the context of whoever set them, and outlive its visit.
+    context = _CONTEXT.get()
+    return context if context and context.visit.running else None
+
+
+def is_vouched_here() -> bool:
+    context = _context()
+    return context is not None and context.vouches
+
+
+def is_logging_in() -> bool:
+    context = _context()
+    return context is not None and context.visit.is_login
+
+
+def note_exception(error: Exception) -> None:
+    """A callback has ended early, though not by a fault."""
+    if (context := _context()) and isinstance(error, CloseSpider):
+        context.visit.closed_spider = error.reason or "cancelled"
+    elif context:
+        context.visit.failure = context.visit.failure or str(error) or type(error).__name__
+
+
+def note_unanswered(request: Request, error: Exception) -> None:
+    """Its page stays due, even if a callback or a media pipeline carries on without the answer."""
+    if context := _context():
+        context.visit.failure = context.visit.failure or _why_unanswered(request, error)
+
+
+def enter(visit: Visit, *, vouches: bool, is_local: bool = False) -> None:
+    """What the present asyncio task yields from now on belongs to the visit."""
+    _CONTEXT.set(_Context(visit, vouches, is_local))
+
+
+class Callbacks:
+    def __init__(self, crawler: Crawler, fetcher: Fetcher) -> None:
+        self._crawler = crawler
+        self._fetcher = fetcher
+        self._seen = fetcher.downloads.seen
+        self._reported = 0
+        # Requests made outside any callback, as by a signal handler.
+        self.strays = Visit()
+        self.is_offline = False
+        self.has_failed = False
+        crawler.signals.connect(self._on_error, signals.spider_error)
+        crawler.signals.connect(self._on_error, signals.item_error)
+
+    async def run(
+        self, request: Request, result: Response | BaseException, *, vouches: bool, visit: Visit | None = None
+    ) -> Visit:
+        visit = visit or Visit()
+        self._spawn(visit, self._scrape(visit, request, result, vouches))
+        await visit.finish()
+        return visit
+
+    async def run_item(self, item: Any) -> str | None:
+        """Pass on an item that another process has made. Return why it failed, if it did."""
+        visit = Visit()
+
+        async def process() -> None:
+            enter(visit, vouches=False)
+            await self._crawler.engine.scraper.start_itemproc_async(item, response=None)
+
+        self._spawn(visit, process())
+        await visit.finish()
+        return visit.failure
+
+    def take(self, request: Request) -> None:
+        """A GET becomes an outlink. Anything else is fetched now, since it cannot wait in the crawldb."""
+        context = _context()
+        # A password in the URL moves to meta, so that no log line or item shows it.
+        request = UriUserInfoMiddleware().process_request(request) or request
+        if is_file(request.url) and not (context and context.is_local):
+            self._fetcher.tally.refusals[FILE_FROM_WEB] += 1
+        elif context and context.visit.is_login:
+            request.callback = request.callback or _ignore
+            self._spawn(context.visit, self._fetch_now(context.visit, request))
+        elif context and not request.dont_filter and stored_requests.is_storable(request):
+            if request.url not in context.visit.found and (stored := self.encode(request)) is not None:
+                anchor = str(request.meta.get("link_text", "")).strip()
+                context.visit.found[request.url] = Found(request.url, anchor, stored, context.vouches)
+        elif not self.is_offline and self._is_new(request):
+            visit = context.visit if context else self.strays
+            self._spawn(visit, self._fetch_now(visit, request))
+
+    def encode(self, request: Request) -> str | None:
+        assert self._crawler.spider is not None
+        try:
+            return stored_requests.encode(request, self._crawler.spider)
+        except UnstorableRequest as error:
+            self.fail(str(error), report=True)
+            return None
+
+    def fail(self, reason: str, *, report: bool = False) -> None:
+        self.has_failed = True
+        reason = printable(without_credentials(reason)).encode(errors="replace").decode()
+        if context := _context():
+            context.visit.failure = context.visit.failure or reason
+        if report and self._reported < _MOST_REPORTED:
+            self._reported += 1
+            logger.error("%s", reason)
+
+    def is_our_doing(self, error: BaseException) -> bool:
+        """Whether a request failed because we put it off, or hung up on it."""
+        is_hang_up = isinstance(error, DownloadCancelledError | CancelledError | RuntimeError)
+        return isinstance(error, Deferral) or (is_hang_up and not self._crawler.engine.running)
+
+    def forget_requests(self) -> None:
+        self._seen.clear()
+
+    def _is_new(self, request: Request) -> bool:
+        if request.dont_filter:
+            return True
+        fingerprint = self._crawler.request_fingerprinter.fingerprint(request)
+        is_new = fingerprint not in self._seen
+        self._seen.add(fingerprint)
+        return is_new
+
+    def _spawn(self, visit: Visit, work: Coroutine[Any, Any, None]) -> None:
+        visit.running.add(task := asyncio.create_task(work))
+        task.add_done_callback(visit.running.discard)
+        task.add_done_callback(self._fetcher.on_background_end)
+
+    async def _fetch_now(self, visit: Visit, request: Request) -> None:
+        engine = self._crawler.engine
+        try:
+            response = await engine.download_async(request)
+        except Exception as error:
+            if isinstance(error, Deferral) or not engine.running or (visit.is_login and not request.errback):
+                visit.failure = visit.failure or _why_unanswered(request, error)
+            elif request.errback:
+                await self._scrape(visit, request, error, vouches=False)
+            else:
+                self._fetcher.tally.refusals[f"a callback's request failed: {type(error).__name__}"] += 1
+            return
+        sent = response.request or request
+        task = sent.meta.pop(TASK, None)
+        await self._scrape(visit, sent, response, bool(task and task.outcome and task.outcome.private))
+
+    async def _scrape(
+        self, visit: Visit, request: Request, result: Response | BaseException, vouches: bool
+    ) -> None:
+        enter(visit, vouches=vouches, is_local=is_file(request.url))
+        given = Failure(result) if isinstance(result, BaseException) else decodable(result)  # type: ignore[no-untyped-call]
+        scraping = self._crawler.engine.scraper.enqueue_scrape(given, request)
+        await scraping.asFuture(asyncio.get_running_loop())
+
+    def _on_error(self, failure: Any) -> None:
+        # Scrapy has logged it, with its traceback.
+        if isinstance(failure.value, Deferral) and self._fetcher.is_recalled:
+            note_exception(failure.value)  # its page is shared out again
+        else:
+            self.fail(f"{type(failure.value).__name__} in the spider or a pipeline")
+
+
+def _ignore(response: Response) -> None:
+    """The answer to a login's request is no page for parse()."""
+
+
+def _why_unanswered(request: Request, error: Exception) -> str:
+    url = without_credentials(request.url).partition("?")[0]
+    cause = printable(without_credentials(str(error) or type(error).__name__))
+    advice = ' (meta={"dont_obey_robotstxt": True} overrides it)' * cause.endswith("by robots.txt")
+    return f"no answer from {url}: {cause}{advice}"

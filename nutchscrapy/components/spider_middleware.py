@@ -1,0 +1,102 @@
+"""The middlewares around a spider's callbacks. Through the first, its Requests become seeds and outlinks."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Self
+
+from scrapy import Request, signals
+from scrapy.exceptions import CloseSpider
+
+from nutchscrapy.components.callbacks import note_exception
+from nutchscrapy.components.pipeline import SegmentPipeline
+from nutchscrapy.components.requests import decodable
+from nutchscrapy.fetch.tasks import TASK
+
+if TYPE_CHECKING:
+    from scrapy.crawler import Crawler
+    from scrapy.http import Response
+
+
+class RequestsMiddleware:
+    """Runs last, so that the other middlewares see every Request first. Items pass."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        crawler.signals.connect(self._guard_callbacks, signals.spider_opened)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        # The crawl reads it when it is ready to, which in a replay is never.
+        SegmentPipeline.of(self._crawler).start.set_result(start)
+        return
+        yield
+
+    def process_spider_exception(self, response: Response | None, exception: Exception) -> list[Any] | None:
+        """An awaited request that we have put off is not the spider's fault, so it gets no traceback."""
+        is_ours = SegmentPipeline.of(self._crawler).callbacks.is_our_doing(exception)
+        if is_ours or isinstance(exception, CloseSpider):
+            note_exception(exception)
+        return [] if is_ours else None
+
+    async def process_spider_output(
+        self, response: Response | None, result: AsyncIterator[Any]
+    ) -> AsyncIterator[Any]:
+        take = SegmentPipeline.of(self._crawler).callbacks.take
+        async for output in result:
+            if isinstance(output, Request):
+                take(output)
+            else:
+                yield output
+
+    def _guard_callbacks(self) -> None:
+        """Scrapy catches only Exception, and would wait for ever for a callback that raised anything else."""
+        scraper = self._crawler.engine.scraper
+        call = scraper.call_spider_async
+
+        async def guarded(result: Any, request: Request) -> Iterable[Any] | AsyncIterator[Any]:
+            with _only_exceptions():
+                return _guarded_output(await call(result, request))
+
+        scraper.call_spider_async = guarded  # type: ignore[method-assign]
+
+
+class DecodableMiddleware:
+    """An answer that the spider awaits is decoded on its way back, in the search for a meta refresh."""
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        task = request.meta.get(TASK)
+        # A listed page is stored as it came.
+        return response if task and task.listed else decodable(response)
+
+
+class CallbackAborted(Exception):
+    """Stands for a BaseException, such as a native library's panic."""
+
+
+@contextmanager
+def _only_exceptions() -> Iterator[None]:
+    try:
+        yield
+    except (Exception, GeneratorExit):
+        raise
+    except BaseException as error:
+        task = asyncio.current_task()
+        if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+            raise  # the callback itself is being cancelled
+        raise CallbackAborted(repr(error)) from error
+
+
+async def _guarded_output(output: Iterable[Any] | AsyncIterator[Any]) -> AsyncIterator[Any]:
+    with _only_exceptions():
+        if isinstance(output, AsyncIterator):
+            async for each in output:
+                yield each
+        else:
+            for each in output:
+                yield each

@@ -1,0 +1,200 @@
+"""Runs a piece of work, such as a crawl's rounds, for as long as Scrapy's engine does, and no longer."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from scrapy import signals
+from scrapy.exceptions import DontCloseSpider
+
+from nutchscrapy.components import wiring
+from nutchscrapy.components.downloader import has_listeners
+from nutchscrapy.components.feeds import feed_flusher
+from nutchscrapy.config import Config
+from nutchscrapy.crawl import scrapy_settings
+from nutchscrapy.fetch import outcomes
+from nutchscrapy.fetch.fetcher import Fetcher, Interrupted
+from nutchscrapy.net.tls import tls_context
+from nutchscrapy.scoring.schedules import schedule_for
+from nutchscrapy.steps.job import Job, explained
+
+if TYPE_CHECKING:
+    from scrapy.crawler import Crawler
+
+    from nutchscrapy.components.logins.session import Session
+    from nutchscrapy.crawl.spider import SpiderFeatures
+
+logger = logging.getLogger("nutchscrapy")
+
+LOGINS = "NUTCHSCRAPY_LOGINS"
+# Seconds that requests in flight get to finish after Ctrl-C.
+_GRACE = 2.0
+_WATCH_SECONDS = 0.25
+
+
+class Driver:
+    """`work` returns whether all went well."""
+
+    def __init__(
+        self, crawler: Crawler, config: Config, features: SpiderFeatures, spider: object = None
+    ) -> None:
+        self.crawler, self.features = crawler, features
+        if (features.has_callbacks or features.may_have_callbacks) and not features.follows_outlinks:
+            config = _without_default_filter(config)
+        self.resources = ExitStack()
+        self.work: Callable[[], Awaitable[bool]]
+        if config.ca_file or config.client_certificate:
+            tls_context(config)
+        schedule_for(config)  # a wrong name must not wait for the first updatedb
+        self.fetcher = Fetcher(Job(config), obey_robots=crawler.settings.getbool("ROBOTSTXT_OBEY"))
+        session = self.fetcher.politeness.session = self._session(config, spider)
+        self._guard_logout(session, spider)
+        self.fetcher.shares = scrapy_settings.apply(crawler.settings, config, features, logs_in=bool(session))
+        self.fetcher.has_callbacks, self.fetcher.wants_outlinks = (
+            features.has_callbacks,
+            features.follows_outlinks,
+        )
+        self._task: asyncio.Task[None] | None = None
+        self._has_failed = self._is_done = False
+        wiring.attach(crawler, self.fetcher)
+        crawler.signals.connect(self._opened, signals.engine_started)
+        crawler.signals.connect(self._idle, signals.spider_idle)
+        crawler.signals.connect(self._closed, signals.spider_closed)
+        crawler.signals.connect(self._stopped, signals.engine_stopped)
+
+    def _session(self, config: Config, spider: object) -> Session | None:
+        given, has_hook = self.crawler.settings[LOGINS], self.features.has_login
+        has_own = bool(getattr(spider, "logins", None))
+        if not (given or has_hook or has_own or config.conf_dir or config.auth_file != Config().auth_file):
+            return None
+        from nutchscrapy.components.logins.auth_file import read_auth_file
+        from nutchscrapy.components.logins.credentials import read_logins
+        from nutchscrapy.components.logins.session import Session
+
+        from_file, warnings = read_auth_file(config)
+        for warning in warnings:
+            logger.warning("%s", warning)
+        logins = read_logins(given, LOGINS) + from_file
+        if not (logins or has_hook or has_own):
+            return None
+        session = Session(self.crawler, self.fetcher, logins, has_hook=has_hook)
+        session.read_spider_logins(spider)
+        return session
+
+    def _guard_logout(self, session: Session | None, spider: object) -> None:
+        settings, domain = self.crawler.settings, None
+        if getattr(spider, "http_user", None):
+            domain = getattr(spider, "http_auth_domain", None) or ""
+        elif settings["HTTPAUTH_USER"] or settings["HTTPAUTH_PASS"]:
+            domain = settings["HTTPAUTH_DOMAIN"]
+        if self.fetcher.config.skip_logout_links and (session or domain is not None):
+            from nutchscrapy.components.logins.logout_guard import LogoutGuard
+
+            self.fetcher.politeness.refusal = LogoutGuard(
+                session.is_logged_in_to if session else None, domain
+            )
+
+    def _opened(self) -> None:
+        self.fetcher.shares |= has_listeners(self.crawler, signals.item_scraped)
+        self.fetcher.before_journal = feed_flusher(self.crawler)
+        self._task = asyncio.create_task(self._run())
+
+    async def _run(self) -> None:
+        watcher = asyncio.create_task(self._hurry_closing())
+        thresholds = gc.get_threshold()
+        # Each page makes thousands of short-lived objects and hardly a cycle.
+        gc.freeze()
+        gc.set_threshold(50_000, 20, 100)
+        cleanly = False
+        try:
+            self._has_failed = not await self.work()
+            if session := self.fetcher.politeness.session:
+                self._has_failed |= session.has_failed
+            cleanly = True
+        except Exception as error:
+            self._has_failed = True
+            cleanly = isinstance(error, Interrupted)
+            self._report(error)
+        try:
+            await self.fetcher.close(cleanly=cleanly)
+        except Exception as error:
+            self._report(error)
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
+        self._is_done = True
+        if self.crawler.engine.running:
+            reason = "error" if self._has_failed else "finished"
+            closing = self.crawler.engine.close_spider_async(
+                reason=reason, error=self._has_failed, mode="fast"
+            )
+            self._closing = asyncio.create_task(closing)
+        watcher.cancel()
+
+    def _report(self, error: Exception) -> None:
+        self._has_failed = True
+        if isinstance(error, Interrupted) or self.fetcher.is_interrupted:
+            logger.warning("Stopped. Run the same command to go on from here.")
+        elif known := explained(error):
+            logger.error("%s", known)
+        else:
+            logger.error("The crawl failed", exc_info=error)
+
+    async def _hurry_closing(self) -> None:
+        """Scrapy would wait for the slowest download, and has no signal for when it begins to close."""
+        engine = self.crawler.engine
+        await asyncio.sleep(0)
+        while engine.running:
+            await asyncio.sleep(_WATCH_SECONDS)
+        await asyncio.sleep(_GRACE)
+        await asyncio.shield(engine.close_spider_async(mode="fast"))
+
+    def _idle(self) -> None:
+        fetcher = self.fetcher
+        # While it is stopping, a task may be out because we have hung up on it.
+        for task in [
+            task for task in fetcher.frontier.in_flight if not (task.is_loan or fetcher.is_stopping)
+        ]:
+            fetcher.answered(task, outcomes.refused("a middleware dropped the request"))
+            if task in fetcher.with_spider:
+                fetcher.record(task)
+        if fetcher.frontier.queued:
+            fetcher.wake()
+        raise DontCloseSpider
+
+    async def _closed(self, reason: str, error: bool = False) -> None:
+        if self._task and not self._is_done:
+            # One of Scrapy's own limits ends the run; anything else leaves it to be resumed.
+            if reason != "shutdown":
+                self.fetcher.closed_for = reason, error
+            if reason == "shutdown" or error:
+                self.fetcher.interrupt()
+            else:
+                self.fetcher.stop(reason=reason)
+            await self._task
+        self.release()
+
+    def release(self) -> None:
+        self.fetcher.parser.close()
+        self.fetcher.worker.close()
+        self.fetcher.job.close()
+        self.resources.close()
+        wiring.detach(self.crawler)
+
+    def _stopped(self) -> None:
+        if self._has_failed:
+            self.crawler.stats.set_value("finish_reason_error", True)
+
+
+def _without_default_filter(config: Config) -> Config:
+    """A spider that asks for an image or an archive means it. Rules from a conf folder still hold."""
+    if config.conf_dir and (config.conf_dir / config.url_filter_file).exists():
+        return config
+    return replace(
+        config, plugin_excludes="|".join(filter(None, (config.plugin_excludes, "urlfilter-regex")))
+    )

@@ -1,0 +1,74 @@
+"""Fetching a whole segment: its list, then a list for each hop of its redirects."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from nutchscrapy.fetch import lists
+from nutchscrapy.fetch.fetcher import Fetcher, Interrupted
+from nutchscrapy.fetch.tally import Tally
+from nutchscrapy.steps import fetchlist, parts
+from nutchscrapy.steps.hostdb import update_hostdb
+from nutchscrapy.store.segment import Segment
+from nutchscrapy.store.table import HostDb
+
+if TYPE_CHECKING:
+    from nutchscrapy.crawl.workers.crew import Crew
+
+_MOST_OVERRUN = 1.2
+
+
+async def fetch_segment(
+    fetcher: Fetcher, segment: Segment, hostdb: HostDb, *, parse: bool, crew: Crew | None = None
+) -> Tally:
+    run, job = fetcher.worker.run, fetcher.job
+    await run(_prepare, fetcher, segment, hostdb, parse)
+    await collect(fetcher, segment, hostdb)
+    fetcher.begin_round(_time_limit(fetcher, segment))
+    tally = fetcher.tally
+    tally.outages = segment.state.get("held", {})
+    try:
+        while True:
+            tally.due = segment.count("generate")
+            if crew:
+                await crew.fetch_list(segment, hostdb, tally)
+            else:
+                await lists.fetch_list(fetcher, segment)
+            if fetcher.cut_short or tally.cut_short or not await run(fetchlist.add_follow_ups, job, segment):
+                break
+    except Interrupted:
+        await collect(fetcher, segment, hostdb)
+        raise
+    await lists.close_round(fetcher, segment)
+    fetcher.check()
+    await run(update_hostdb, job, hostdb, segment)
+    # Why listed URLs were not tried, for `why`.
+    segment.stage(cut_short=tally.cut_short, set_aside=dict(list(tally.set_aside.items())[:200]))
+    await run(segment.commit, {"rest": []}, fetched=True, parse_version=int(segment.state["parses"]))
+    return tally
+
+
+async def collect(fetcher: Fetcher, segment: Segment, hostdb: HostDb) -> None:
+    """Take into the segment and the hostdb all that fetchers have left in journals and parts."""
+
+    def recover(unsealed: Segment) -> None:
+        lists.writer_for(fetcher, unsealed).recover()
+
+    await fetcher.worker.run(recover, segment)
+    await fetcher.worker.run(parts.adopt_all, segment, recover, seize=fetcher.is_clustered)
+    await fetcher.worker.run(update_hostdb, fetcher.job, hostdb, segment)
+
+
+def _time_limit(fetcher: Fetcher, segment: Segment) -> float:
+    minutes, planned = fetcher.config.round_minutes, segment.state.get("round_seconds")
+    # A host that turns out slower than planned must not become the long tail after all.
+    overrun = planned * _MOST_OVERRUN + 2 * fetcher.config.delay + 1 if planned else math.inf
+    return min(minutes * 60 if minutes > 0 else math.inf, overrun)
+
+
+def _prepare(fetcher: Fetcher, segment: Segment, hostdb: HostDb, parse: bool) -> None:
+    hostdb.commit(fetching=True)
+    if "parses" not in segment.state:
+        keeps_bodies = fetcher.config.store_content
+        segment.commit(parses=parse or not keeps_bodies, bodies_dropped=not keeps_bodies)

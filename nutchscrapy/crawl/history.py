@@ -1,0 +1,98 @@
+"""What a crawldb remembers about runs: the one under way, and when the last ones were."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from nutchscrapy import clock
+from nutchscrapy.components.feeds import Past
+from nutchscrapy.crawl.arguments import Arguments
+from nutchscrapy.errors import InputError
+from nutchscrapy.steps.job import Job
+from nutchscrapy.steps.overview import overview
+from nutchscrapy.store.crawl import FOREVER
+from nutchscrapy.store.table import CrawlDb, HostDb
+
+_REMEMBERED_RUNS = 50
+_MOST_SLACK = 3600 * clock.SECOND
+
+
+@dataclass(slots=True)
+class Run:
+    started: int
+    depth: int
+    rounds_done: int = 0
+    refetch: int | None = None
+    refetch_before: int | None = None
+    # These are kept for a worker that takes the run over. A run that is resumed takes its command's.
+    top_n: int | None = None
+    round_seconds: float | None = None
+    index: str | None = None
+    limits: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, crawldb: CrawlDb, arguments: Arguments, default_depth: int) -> Run:
+        """The run that was interrupted, or a new one."""
+        unfinished = crawldb.state.get("run")
+        # An endless run has no end to reach, so it keeps only what is asked for again.
+        if unfinished and unfinished["depth"] == FOREVER:
+            if arguments.depth != FOREVER:
+                unfinished = {"started": unfinished["started"], "depth": default_depth}
+            elif arguments.refetch is None:
+                unfinished = {**unfinished, "refetch": None, "refetch_before": None}
+        run = cls(**unfinished) if unfinished else cls(clock.now(), default_depth)
+        run.depth, run.top_n = arguments.depth or run.depth, arguments.top_n
+        run.round_seconds = arguments.round_seconds
+        run.index = None if "@" in (arguments.index or "") else arguments.index  # no password is stored
+        if arguments.refetch is not None and arguments.refetch != run.refetch:
+            run.refetch = arguments.refetch
+            run.refetch_before = refetch_cutoff(clock.now(), run.refetch, crawldb.state.get("past_runs", []))
+        return run
+
+    @property
+    def has_rounds_left(self) -> bool:
+        return self.depth < 0 or self.rounds_done < self.depth
+
+    def cutoff(self) -> int | None:
+        """Pages last fetched before this are due again. In an endless run it moves with the clock."""
+        if self.depth == FOREVER and self.refetch and self.refetch_before:
+            return max(self.refetch_before, clock.now() - self.refetch)
+        return self.refetch_before
+
+    def state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def finish(self, crawldb: CrawlDb) -> None:
+        past = [*crawldb.state.get("past_runs", []), [self.started, clock.now()]]
+        crawldb.commit(run=None, past_runs=past[-_REMEMBERED_RUNS:])
+
+
+def refetch_cutoff(now: int, age: int, past_runs: list[list[int]]) -> int:
+    """Nightly runs must each fetch every page, though cron is not punctual and a run takes hours."""
+    cutoff = now - age + min(age // 10, _MOST_SLACK)
+    ends = (ended + 1 for started, ended in past_runs if started < cutoff and ended - started < age)
+    return min(max(cutoff, max(ends, default=0)), now)
+
+
+def past_of(job: Job, crawldb: CrawlDb, hostdb: HostDb, arguments: Arguments) -> Past:
+    is_resumed = bool(crawldb.state.get("run"))
+
+    def skips_done_pages() -> bool:
+        if arguments.replay or is_resumed:
+            return not arguments.replay
+        if arguments.refetch == 0 or not len(crawldb):
+            return False
+        return overview(job, crawldb, hostdb).oldest_fetch is not None
+
+    return Past(is_resumed, bool(len(crawldb)), skips_done_pages)
+
+
+def claim(crawldb: CrawlDb, spider: str, scope: str | None) -> None:
+    """Stage the spider's name and the scope, unless the crawl is another spider's."""
+    owner = crawldb.state.get("spider", spider)
+    if owner != spider:
+        raise InputError(
+            f"{crawldb.folder.parent} belongs to the spider {owner!r}: give {spider!r} another dir"
+        )
+    crawldb.stage(spider=spider, scope=scope or crawldb.state.get("scope", "any"))

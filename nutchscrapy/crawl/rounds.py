@@ -1,0 +1,290 @@
+"""A whole crawl: inject, rounds of generate, fetch and updatedb, then invertlinks."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from nutchscrapy import clock
+from nutchscrapy.crawl import history, report, status
+from nutchscrapy.crawl.arguments import UNTIL_DONE, Arguments
+from nutchscrapy.crawl.driver import Driver
+from nutchscrapy.crawl.fetching import fetch_segment
+from nutchscrapy.crawl.history import Run
+from nutchscrapy.crawl.progress import Progress
+from nutchscrapy.crawl.script import SCRIPT, STOP_FILE, Script
+from nutchscrapy.crawl.sitemaps.discovery import CrawlSitemaps
+from nutchscrapy.crawl.spider_phases import SpiderPhases
+from nutchscrapy.crawl.tables import Tables
+from nutchscrapy.errors import InputError
+from nutchscrapy.fetch.tally import Tally
+from nutchscrapy.steps.freshness.retention import is_time_to_prune, prune_old
+from nutchscrapy.steps.generate import Wanted, generate
+from nutchscrapy.steps.inject import inject
+from nutchscrapy.steps.invertlinks import invertlinks
+from nutchscrapy.steps.overview import overview
+from nutchscrapy.steps.pages import update_pages
+from nutchscrapy.steps.parse import parse_segment
+from nutchscrapy.steps.requests import seed_batches
+from nutchscrapy.steps.updatedb import updatedb
+from nutchscrapy.store import status_file
+from nutchscrapy.store.crawl import FOREVER
+from nutchscrapy.store.files import Folder
+from nutchscrapy.store.segment import segments_in
+
+if TYPE_CHECKING:
+    from nutchscrapy.crawl.cluster.start_urls import StartUrlQueue
+    from nutchscrapy.crawl.workers.crew import Crew
+
+logger = logging.getLogger("nutchscrapy")
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+DEFAULT_DEPTH = 5
+# A long run brings the linkdb up to date after this many rounds, as well as at its end.
+_ROUNDS_PER_INVERSION = 20
+_LONGEST_SLEEP = 60.0
+_POLL_SECONDS = 0.25
+
+
+class Rounds:
+    def __init__(
+        self, driver: Driver, spider: str, arguments: Arguments, tables: Tables, *, takes_over: bool = False
+    ) -> None:
+        """One that `takes_over` goes on with another worker's run, whatever its own arguments."""
+        self._fetcher = fetcher = driver.fetcher
+        self._job, self._worker = fetcher.job, fetcher.worker
+        self._tables, self._crawl, self._crawldb = tables, tables.crawl, tables.crawldb
+        crawldb = tables.crawldb
+        history.claim(crawldb, spider, None if takes_over else arguments.scope)
+        fetcher.use(tables.hostdb)
+        self._is_resumed, self.takes_over = bool(crawldb.state.get("run")), takes_over
+        self._arguments, self._has_start = arguments, driver.features.is_custom
+        self._phases = SpiderPhases(driver.crawler, fetcher, crawldb)
+        self.run = Run(**crawldb.state["run"]) if takes_over else Run.of(crawldb, arguments, DEFAULT_DEPTH)
+        self._script: Script | None = driver.crawler.settings[SCRIPT]
+        self._sitemaps = CrawlSitemaps(driver, tables, self.run.started)
+        self._total = Tally()
+        self._crew: Crew | None = None
+        self._inlet: StartUrlQueue | None = None
+        self._round_name, self._step = "", "start"
+        # The first inversion catches up with whatever earlier runs and commands have left.
+        self._uninverted = {
+            each.identity: each for each in segments_in(self._crawl.segments, missing_ok=True)
+        }
+        for segment in self._uninverted.values():
+            segment.check_sizes()
+        applied = crawldb.state.get("applied", {})
+        self._open_rounds = [
+            segment.folder
+            for identity, segment in self._uninverted.items()
+            if segment.state.get("run_started") == self.run.started and identity not in applied
+        ]
+        self._inherited = list(self._open_rounds)
+
+    async def crawl(
+        self,
+        crew: Crew | None = None,
+        start_urls: StartUrlQueue | None = None,
+        status_seconds: float = status_file.REFRESH_SECONDS,
+        is_leading: Callable[[], bool] = lambda: True,
+    ) -> bool:
+        self._crew, self._inlet = crew, start_urls
+        async with status.publishing(self._crawl, self._status, status_seconds, is_leading):
+            with ExitStack() as background:
+                if crew:
+                    background.callback(asyncio.create_task(crew.watch()).cancel)
+                await self._begin()
+                await self._run_rounds()
+            return await self._finish()
+
+    async def replay(self) -> bool:
+        # A spider whose callbacks are named only in start() has them stored with its pages.
+        self._fetcher.has_callbacks |= bool(self._crawldb.state.get("has_callbacks"))
+        report.replayed(*await self._phases.replay(list(self._uninverted.values())))
+        await self._worker.run(self._crawldb.commit)
+        return not self._phases.has_failed
+
+    async def _do(self, step: str, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        self._step = step
+        return await self._worker.run(work, *args, **kwargs)
+
+    def _tally(self) -> Tally:
+        return self._crew.progress() if self._crew else self._fetcher.tally
+
+    def _status(self) -> status_file.Status:
+        workers = self._crew.workers() if self._crew else [status.describe_worker(self._fetcher)]
+        described = status.describe_crawl(self._round_name, self._step, self._tally(), workers)
+        return described | {"used": self._crew.limits.used if self._crew else {}}
+
+    async def _begin(self) -> None:
+        fetcher = self._fetcher
+        if self.takes_over:
+            fetcher.has_callbacks |= self._crawldb.state["has_callbacks"]
+            return
+        requests = await self._phases.start() if self._has_start else []
+        if fetcher.has_callbacks and not (self._arguments.depth or self._is_resumed):
+            self.run.depth = UNTIL_DONE
+        await self._do("inject", self._inject, requests)
+
+    def _inject(self, requests: list[tuple[str, str]]) -> None:
+        self._crawldb.stage(has_callbacks=self._fetcher.has_callbacks, run=self.run.state())
+        if self._is_resumed:
+            report.resuming(self.run)
+        if injected := self._sitemaps.inject(self._arguments.seeds, again=self._is_resumed):
+            report.injected(injected, self._job)
+        self._inject_requests(requests, again=self._is_resumed)
+        if not self._has_a_start:
+            raise InputError("the spider has no seeds: give it start_urls or start(), or use -a seeds=urls")
+
+    @property
+    def _has_a_start(self) -> bool:
+        return bool(len(self._crawldb) or self._fetcher.has_sent or self._inlet or self._sitemaps.has_table)
+
+    def _inject_requests(self, requests: list[tuple[str, str]], *, again: bool) -> None:
+        if requests:
+            seeds = partial(seed_batches, self._job, requests)
+            report.injected(inject(self._job, self._crawldb, seeds, update=True, again=again), self._job)
+        self._phases.add_found()
+        if self._has_a_start:
+            self._crawldb.commit()
+
+    async def _take_pushed_urls(self, start_urls: StartUrlQueue) -> None:
+        async for outputs in start_urls.batches():
+            requests = await self._phases.start(outputs)
+            self._crawldb.stage(has_callbacks=self._fetcher.has_callbacks)
+            try:
+                await self._do("inject", self._inject_requests, requests, again=True)
+            except InputError as error:
+                logger.warning("%s: %s", start_urls.key, error)
+
+    async def _run_rounds(self) -> None:
+        run, start_urls, script = self.run, self._inlet, self._script
+        with Progress(self._tally) as progress:
+            while not self._fetcher.is_stopping:
+                if script and STOP_FILE.exists() and not self._open_rounds:
+                    logger.info("Stopping, since there is a file %s here", STOP_FILE)
+                    break
+                if is_time_to_prune(self._job.config, self._crawldb) and not self._open_rounds:
+                    await self._do("prune", self._prune)
+                if start_urls and run.has_rounds_left and not self._open_rounds:
+                    await self._take_pushed_urls(start_urls)
+                if run.has_rounds_left and not self._open_rounds:
+                    self._step = "sitemaps"
+                    await self._sitemaps.before_round()
+                looked_at, cutoff = clock.now(), run.cutoff()
+                if (folder := await self._do("generate", self._next_segment)) is not None:
+                    progress.round = self._round_name = report.round_name(run)
+                    await self._round(folder)
+                elif run.has_rounds_left and await self._sitemaps.read_more():
+                    continue
+                elif script and script.wait is not None and run.has_rounds_left:
+                    logger.info("Nothing is due: waiting %g s", script.wait)
+                    await self._sleep(script.wait)
+                    run.rounds_done += 1
+                elif run.depth == FOREVER and not script:
+                    await self._sleep_until_due(looked_at, cutoff or 0)
+                elif start_urls and start_urls.keeps_waiting and run.has_rounds_left:
+                    logger.info("Waiting for URLs at the Redis key %s", start_urls.key)
+                    if not await self._sleep(start_urls.longest_wait):
+                        break
+                else:
+                    break
+
+    async def _finish(self) -> bool:
+        self._fetcher.check()
+        await self._do("invertlinks", self._invert)
+        is_indexed = await self._index(is_last=True)
+        state = await self._worker.run(overview, self._job, self._crawldb, self._tables.hostdb)
+        await self._worker.run(self.run.finish, self._crawldb)
+        is_fine = report.summary(self._crawl, self._total, self._job, state, resumed=self._is_resumed)
+        if self._phases.has_failed or (state.unfinished and self._is_resumed):
+            report.unfinished(state.unfinished)
+            return False
+        return is_fine and is_indexed
+
+    async def _index(self, *, is_last: bool) -> bool:
+        if not (target := self._arguments.index or self.run.index):
+            return True
+        from nutchscrapy.crawl.indexing import catch_up
+
+        return await self._do("index", catch_up, self._job, self._tables, target, is_last=is_last)
+
+    def _next_segment(self) -> Folder | None:
+        if self._open_rounds:
+            return self._open_rounds.pop(0)
+        if not self.run.has_rounds_left:
+            return None
+        wanted = Wanted(
+            self.run.top_n,
+            refetch_before=self.run.cutoff(),
+            run_started=self.run.started,
+            round_seconds=self.run.round_seconds,
+            in_order_once=self.run.depth == UNTIL_DONE,
+        )
+        return next(iter(generate(self._job, self._crawldb, self._crawl.segments, wanted)), None)
+
+    async def _round(self, folder: Folder) -> None:
+        run, name, fetcher = self.run, self._round_name, self._fetcher
+        self._step = "fetch"
+        # The last leader of a cluster may only be paused.
+        seize = fetcher.is_clustered and folder in self._inherited
+        async with fetcher.writing(folder, seize=seize) as segment:
+            report.round_begins(name, segment)
+            tally = Tally(resumed=segment.count("fetch"))
+            if not segment.is_fetched:
+                tally = await fetch_segment(
+                    fetcher, segment, self._tables.hostdb, parse=True, crew=self._crew
+                )
+            if not segment.parse_version:  # the fetch command has been at it
+                await self._do("parse", parse_segment, self._job, segment)
+        await self._phases.end_round()
+        await self._worker.run(self._phases.add_found, self._crew.take_found() if self._crew else ())
+        fetcher.check()
+        run.rounds_done += 1
+        updated = await self._do("updatedb", updatedb, self._job, self._crawldb, [segment], run=run.state())
+        self._total.include([tally])
+        report.round_ends(name, tally, updated.added)
+        self._uninverted[segment.identity] = segment
+        if run.rounds_done % _ROUNDS_PER_INVERSION == 0:
+            await self._do("invertlinks", self._invert)
+            await self._worker.run(self._job.release_memory)  # DuckDB keeps a little of every query
+        if self._script:
+            await self._do("dedup", self._script.after_round, self._job, self._tables)
+        if run.has_rounds_left:
+            await self._index(is_last=False)
+
+    def _invert(self) -> None:
+        segments = list(self._uninverted.values())
+        invertlinks(self._job, self._tables.linkdb, segments, normalize=False, filter=False)
+        update_pages(self._job, self._crawl.segments)
+        self._uninverted.clear()
+
+    def _prune(self) -> None:
+        self._invert()  # while the segments are still as they were loaded
+        prune_old(self._job, self._crawldb, self._crawl.segments)
+
+    async def _sleep_until_due(self, looked_at: int, cutoff: int) -> None:
+        # As of generate's look, or what has fallen due since would be taken for held back.
+        hostdb = self._tables.hostdb
+        state = await self._worker.run(overview, self._job, self._crawldb, hostdb, looked_at, cutoff)
+        seconds = report.sleeping(state, self.run.refetch)
+        await self._sleep(min(seconds, 3600.0) if seconds > 0 else _LONGEST_SLEEP)
+
+    async def _sleep(self, seconds: float) -> bool:
+        """Return whether a URL that was pushed has ended it early."""
+        loop = asyncio.get_running_loop()
+        until = loop.time() + seconds
+        if self._uninverted:
+            await self._do("invertlinks", self._invert)
+        self._step = "waiting"
+        while loop.time() < until and not self._fetcher.is_stopping:
+            if self._inlet and await self._inlet.has_urls():
+                return True
+            await asyncio.sleep(_POLL_SECONDS)
+        return False

@@ -1,0 +1,186 @@
+"""Makes Scrapy's settings and our properties agree, and puts our components in place."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from scrapy.settings import BaseSettings
+
+from nutchscrapy.components.handler import browser_pattern
+from nutchscrapy.components.scheduler import SEED_HEADERS
+from nutchscrapy.components.stored_requests import CREDENTIAL_NAME
+from nutchscrapy.config import Config
+from nutchscrapy.config.plugin_ids import is_included
+from nutchscrapy.config.properties import PROPERTIES
+from nutchscrapy.crawl.chosen_settings import OPTIONAL
+from nutchscrapy.crawl.spider import SpiderFeatures
+from nutchscrapy.version import __version__
+
+_SECRET_SETTING = re.compile("_PASS(WORD)?$|_SECRET|_TOKEN$|^REDIS_URL$")
+_HANDLER = "nutchscrapy.components.handler.NutchDownloadHandler"
+_REDIS_PIPELINE = "scrapy_redis.pipelines.RedisPipeline"
+_LOGIN_MIDDLEWARES = {
+    "nutchscrapy.components.logins.expiry.ExpiryMiddleware": 650,
+    "nutchscrapy.components.logins.headers.CredentialsMiddleware": 950,
+}
+# The frontier and the handler do these jobs, politely and within limits.
+_REPLACED = ("robotstxt", "retry", "httpcompression", "downloadtimeout")
+# These serve only other people's code, and each costs time on every page.
+_UNUSED_ALONE = ("redirect", "offsite", "uriuserinfo", "defaultheaders", "useragent", "stats")
+
+
+def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, logs_in: bool = False) -> bool:
+    """Return whether other people's code will see responses or items."""
+    browser_pattern(settings)
+    # Our handler gives scrapy-playwright the requests that ask for it, and keeps the others.
+    own_handlers = {
+        scheme: handler
+        for scheme, handler in settings.getdict("DOWNLOAD_HANDLERS").items()
+        if "scrapy_playwright." not in str(handler)
+    }
+    shares = (
+        features.is_custom
+        or features.judges_logins
+        or any(own_handlers.values())
+        or any(
+            any(priority is not None for priority in settings.getdict(name).values())
+            for name in (
+                "DOWNLOADER_MIDDLEWARES",
+                "SPIDER_MIDDLEWARES",
+                "ITEM_PIPELINES",
+                "EXTENSIONS",
+                "FEEDS",
+            )
+        )
+        or bool(settings.getint("CLOSESPIDER_ITEMCOUNT"))
+    )
+    for field, described in PROPERTIES.items():
+        if not described.setting.startswith("NUTCH_"):
+            _force(settings, described.setting, getattr(config, field))
+    if not settings.getpriority("USER_AGENT") or not settings["USER_AGENT"]:
+        _force(settings, "USER_AGENT", user_agent(config))
+    settings.set("AUTOTHROTTLE_START_DELAY", config.delay, "addon")
+    settings.set("AUTOTHROTTLE_TARGET_CONCURRENCY", config.queue_concurrency, "addon")
+    _confine_credentials(settings)
+    _hide_secrets(settings)
+    _adapt_scrapy_redis(settings)
+    _force(settings, "DOWNLOADER", "nutchscrapy.components.downloader.NutchDownloader")
+    _force(settings, "DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS", True)
+    _force(settings, "SCHEDULER", "nutchscrapy.components.scheduler.NutchScheduler")
+    # Set in the _BASE tables, which `scrapy crawl` does not lay the project's settings over again.
+    _force(settings, "DOWNLOAD_HANDLERS_BASE", {})
+    handlers = {"http": _HANDLER, "https": _HANDLER, "ftp": None, "ftps": None}
+    if is_included("protocol-file", config):
+        handlers["file"] = "nutchscrapy.components.files.FileDownloadHandler"
+        # Files have no host, which is their slot's name.
+        _force(settings, "DOWNLOAD_SLOTS", {**settings.getdict("DOWNLOAD_SLOTS"), "": {"delay": 0}})
+    _force(settings, "DOWNLOAD_HANDLERS", handlers | own_handlers)
+    settings.set("COOKIES_ENABLED", features.keeps_cookies or logs_in, "addon")
+    if settings.getbool("COOKIES_ENABLED"):
+        _keep_suffix_list_offline()
+    unused = [module for module, switch in OPTIONAL.items() if not _is_on(settings, switch)]
+    added = {
+        "nutchscrapy.components.middleware.FrontierMiddleware": 1,
+        **(_LOGIN_MIDDLEWARES if logs_in else {}),
+    }
+    if features.is_custom or features.has_login:
+        # Any of its requests may bring a password of its own.
+        unused = [module for module in unused if module != "httpauth"]
+        added["nutchscrapy.components.spider_middleware.DecodableMiddleware"] = 585
+    unused += [*_REPLACED, *(() if shares else _UNUSED_ALONE)]
+    _prune(settings, "DOWNLOADER_MIDDLEWARES_BASE", unused, added)
+    _prune(settings, "EXTENSIONS_BASE", [*unused, "logstats", "feedexport"], _feed_extension(settings))
+    _force(settings, "ITEM_PIPELINES_BASE", {"nutchscrapy.components.pipeline.SegmentPipeline": 10_000})
+    catcher = {"nutchscrapy.components.spider_middleware.RequestsMiddleware": 1}
+    _force(
+        settings,
+        "SPIDER_MIDDLEWARES_BASE",
+        settings.getdict("SPIDER_MIDDLEWARES_BASE") | catcher if shares else {},
+    )
+    if not features.has_callbacks:
+        safe_csv = {"csv": "nutchscrapy.components.exporters.PageCsvExporter"}
+        _force(settings, "FEED_EXPORTERS_BASE", settings.getdict("FEED_EXPORTERS_BASE") | safe_csv)
+    return shares
+
+
+def user_agent(config: Config) -> str:
+    product = f"{config.agent_name}/{config.agent_version or __version__}"
+    details = "; ".join(filter(None, (config.agent_description, config.agent_url, config.agent_email)))
+    return f"{product} ({details})" if details else product
+
+
+def _keep_suffix_list_offline() -> None:
+    """Scrapy's cookie middleware would download the public suffix list at the first cookie."""
+    from scrapy.downloadermiddlewares import cookies
+    from tldextract import TLDExtract
+
+    cookies._split_domain = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
+
+
+def _feed_extension(settings: BaseSettings) -> dict[str, int]:
+    feeds = settings.getdict("FEEDS")
+    if not any("://" in str(uri) and not str(uri).startswith("file:") for uri in feeds):
+        settings.set("FEED_MODE", "append", "addon")
+    is_replaced = any("FeedExporter" in str(extension) for extension in settings.getdict("EXTENSIONS"))
+    return {"nutchscrapy.components.exporters.CheckedFeedExporter": 0} if feeds and not is_replaced else {}
+
+
+def _confine_credentials(settings: BaseSettings) -> None:
+    """Scrapy would send a credential among the default headers to every host."""
+    headers = {
+        _text(name).title(): _text(value)
+        for name, value in settings.getdict("DEFAULT_REQUEST_HEADERS").items()
+        if value
+    }
+    secret = {name: value for name, value in headers.items() if CREDENTIAL_NAME.search(name)}
+    _force(
+        settings,
+        "DEFAULT_REQUEST_HEADERS",
+        {name: value for name, value in headers.items() if name not in secret},
+    )
+    _force(settings, SEED_HEADERS, secret)
+
+
+def _adapt_scrapy_redis(settings: BaseSettings) -> None:
+    pipelines = settings.getdict("ITEM_PIPELINES")
+    if (rank := pipelines.get(_REDIS_PIPELINE)) is not None:
+        ours = {_REDIS_PIPELINE: None, "nutchscrapy.crawl.cluster.pipeline.RedisPipeline": rank}
+        _force(settings, "ITEM_PIPELINES", {})
+        settings["ITEM_PIPELINES"].update(pipelines | ours, "cmdline")
+    # It blocks the event loop at every count, and fails as the spider closes.
+    if "RedisStatsCollector" in str(settings["STATS_CLASS"]):
+        _force(settings, "STATS_CLASS", "scrapy.statscollectors.MemoryStatsCollector")
+
+
+class _Secret(str):
+    def __repr__(self) -> str:
+        return "<hidden>"
+
+
+def _hide_secrets(settings: BaseSettings) -> None:
+    """Scrapy logs every setting that someone has changed."""
+    for name in list(map(str, settings)):
+        if _SECRET_SETTING.search(name) and settings.getpriority(name) and isinstance(settings[name], str):
+            _force(settings, name, _Secret(settings[name]))
+
+
+def _text(value: object) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _is_on(settings: BaseSettings, name: str) -> bool:
+    return bool(settings[name]) if name == "HTTPAUTH_USER" else settings.getbool(name)
+
+
+def _prune(settings: BaseSettings, name: str, modules: Sequence[str], added: dict[str, int]) -> None:
+    # Removed, not set to None, for which Scrapy would still import them.
+    kept = {path: rank for path, rank in settings.getdict(name).items() if path.split(".")[-2] not in modules}
+    _force(settings, name, kept | added)
+
+
+def _force(settings: BaseSettings, name: str, value: Any) -> None:
+    if name in settings:
+        del settings[name]
+    settings.set(name, BaseSettings(value) if isinstance(value, dict) else value, "cmdline")

@@ -1,0 +1,1 @@
+"""Reading sitemaps politely, within a crawl or for the `sitemap` command."""

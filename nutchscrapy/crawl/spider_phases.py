@@ -1,0 +1,182 @@
+"""What a custom spider does outside the rounds: its start(), and a replay of stored pages."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+from scrapy import Request
+from scrapy.exceptions import CloseSpider
+
+from nutchscrapy.components import callbacks, stored_requests
+from nutchscrapy.components.callbacks import Visit
+from nutchscrapy.components.pipeline import SegmentPipeline
+from nutchscrapy.components.requests import response_from
+from nutchscrapy.errors import InputError, NutchError
+from nutchscrapy.fetch.outcomes import Outcome
+from nutchscrapy.fetch.tasks import Listed
+from nutchscrapy.status import HAS_CONTENT, SUCCESS, Status
+from nutchscrapy.steps.bodies import newest_bodies
+from nutchscrapy.steps.requests import add_requests
+from nutchscrapy.store import schemas, sql
+from nutchscrapy.store.segment import Segment
+from nutchscrapy.store.table import CrawlDb
+from nutchscrapy.urls.allowed import is_allowed
+from nutchscrapy.urls.hosts import host_of
+
+if TYPE_CHECKING:
+    from scrapy.crawler import Crawler
+
+    from nutchscrapy.fetch.fetcher import Fetcher
+
+logger = logging.getLogger("nutchscrapy")
+
+_REPLAYED_AT_ONCE = 32
+_FOUND_PER_STEP = 200_000
+
+
+class SpiderPhases:
+    def __init__(self, crawler: Crawler, fetcher: Fetcher, crawldb: CrawlDb) -> None:
+        self._crawler, self._fetcher, self._crawldb = crawler, fetcher, crawldb
+        self._found: list[tuple[Any, ...]] = []
+
+    @property
+    def _pipeline(self) -> SegmentPipeline:
+        return SegmentPipeline.of(self._crawler)
+
+    @property
+    def has_failed(self) -> bool:
+        return self._pipeline.callbacks.has_failed
+
+    async def start(self, outputs: AsyncIterator[Any] | None = None) -> list[tuple[str, str]]:
+        """Read the spider's start(), or what stands for it. Return the seeds: URLs with stored Requests."""
+        outputs = outputs or await self._pipeline.start
+        seeds: list[tuple[str, str]] = []
+        visit = Visit()
+        visit.running.add(reading := asyncio.create_task(self._read_start(outputs, visit, seeds)))
+        reading.add_done_callback(visit.running.discard)
+        await self._fetcher.until_done(visit.finish())
+        if reading.done():
+            reading.result()
+        self._keep(visit, None, 1)
+        return seeds
+
+    async def end_round(self) -> None:
+        """Let the requests that belong to no page finish too."""
+        runner = self._pipeline.callbacks
+        await self._fetcher.until_done(runner.strays.finish())
+        self._keep(runner.strays, None, 1)
+        runner.forget_requests()
+
+    def take_found(self) -> list[tuple[Any, ...]]:
+        found, self._found = self._found, []
+        return found
+
+    def add_found(self, elsewhere: Iterable[tuple[Any, ...]] = ()) -> int:
+        """Stage what has been found outside any page, here and by other workers."""
+        return add_requests(self._fetcher.job, self._crawldb, [*self.take_found(), *elsewhere])
+
+    async def replay(self, segments: list[Segment]) -> tuple[int, int]:
+        """Give each stored page to its callback again. Count the pages, and the new URLs."""
+        fetcher, pages, added = self._fetcher, 0, 0
+        self._pipeline.callbacks.is_offline = True
+        stored = self._stored_pages(segments)
+        while not fetcher.is_stopping and (batch := await fetcher.worker.run(next, stored, None)) is not None:
+            for start in range(0, len(batch), _REPLAYED_AT_ONCE):
+                if self._crawler.engine.running:
+                    await asyncio.gather(
+                        *(self._replay(*page) for page in batch[start : start + _REPLAYED_AT_ONCE])
+                    )
+            pages += len(batch)
+            if len(self._found) > _FOUND_PER_STEP:
+                added += await fetcher.worker.run(self.add_found)
+        fetcher.check()
+        return pages, added + await fetcher.worker.run(self.add_found)
+
+    async def _read_start(
+        self, outputs: AsyncIterator[Any], visit: Visit, seeds: list[tuple[str, str]]
+    ) -> None:
+        # The user wrote these URLs, so they may be private.
+        callbacks.enter(visit, vouches=True)
+        try:
+            await self._take_start(outputs, seeds)
+        except CloseSpider as closing:
+            raise InputError(f"start() closed the spider: {closing.reason}") from closing
+        except NutchError:
+            raise
+        except Exception as error:
+            if self._pipeline.callbacks.is_our_doing(error):
+                if self._crawler.engine.running:
+                    raise InputError(f"start() failed: {visit.failure or error}") from error
+            else:
+                logger.exception("Error in start()")
+                raise InputError(f"start() raised {type(error).__name__}, so nothing was crawled") from error
+
+    async def _take_start(self, outputs: AsyncIterator[Any], seeds: list[tuple[str, str]]) -> None:
+        pipeline, scraper = self._pipeline, self._crawler.engine.scraper
+        first_forms: dict[str, str] = {}
+        async for output in outputs:
+            if not isinstance(output, Request):
+                await scraper.start_itemproc_async(output, response=None)
+                continue
+            self._fetcher.has_callbacks |= output.callback is not None
+            if not stored_requests.is_storable(output):
+                pipeline.callbacks.take(output)
+                continue
+            assert self._crawler.spider is not None
+            stored = stored_requests.encode(output, self._crawler.spider)
+            # A URL has one record, which holds only the first request for it.
+            is_other = first_forms.setdefault(output.url.partition("#")[0], stored) != stored
+            if is_other and output.dont_filter:
+                pipeline.callbacks.take(output)
+            else:
+                seeds.append((output.url, stored))
+
+    def _keep(self, visit: Visit, parent: str | None, depth: int) -> None:
+        domains = self._fetcher.parser.allowed_domains()
+        self._found += [
+            (*found, parent, depth + 1)
+            for found in visit.found.values()
+            if is_allowed(host_of(found.url).lower(), domains)
+        ]
+        visit.found.clear()
+
+    async def _replay(self, listed: Listed, got: Outcome) -> None:
+        response = response_from(listed.url, got.headers or "", got.body or b"")
+        self._keep(await self._pipeline.visit(listed, got, response, []), listed.url, listed.depth)
+
+    def _stored_pages(self, segments: list[Segment]) -> Iterator[list[tuple[Listed, Outcome]]]:
+        if not segments:
+            raise InputError(f"{self._crawldb.folder.parent} has no stored pages to replay")
+        gone = ", ".join(
+            str(int(status)) for status in Status if status not in (*HAS_CONTENT, Status.DB_UNFETCHED)
+        )
+        with self._fetcher.job.queries(self._crawldb) as db:
+            live = f"from {self._crawldb.rows()} where last_fetch_time is not null and status not in ({gone})"
+            pages = sql.fetch(
+                db, f"select {', '.join(Listed._fields)} from (select *, false as seed_site {live})"
+            )
+        place = {url: row for row, url in enumerate(pages["url"].to_pylist())}
+        wanted = ("url", "fetch_time", "private", "content_type", "headers", "body")
+        for rows in newest_bodies(segments, pages["url"]):
+            listed = pages.take(pa.array([place[url] for url in rows["url"].to_pylist()]))
+            yield [
+                (
+                    Listed._make(row),
+                    Outcome(
+                        Status.FETCH_SUCCESS,
+                        SUCCESS,
+                        time,
+                        private=private,
+                        content_type=kind,
+                        headers=headers,
+                        body=body,
+                    ),
+                )
+                for row, (_, time, private, kind, headers, body) in zip(
+                    schemas.rows_of(listed, Listed._fields), schemas.rows_of(rows, wanted), strict=True
+                )
+            ]

@@ -1,0 +1,1 @@
+"""The network below Scrapy: connections, DNS, TLS, the address guard, bounded bodies and robots.txt."""

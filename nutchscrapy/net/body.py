@@ -1,0 +1,108 @@
+"""Reading one response's body within the limits of size, time and memory."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+
+from nutchscrapy.config import Config
+from nutchscrapy.net import decompress
+from nutchscrapy.net.budget import FREE_BYTES, ByteBudget
+from nutchscrapy.net.connections import Answer
+
+SIZE_LIMIT = "http.content.limit"
+TIME_LIMIT = "http.time.limit"
+_DECODED_PIECES_AT_ONCE = 16
+# Seconds past the deadline, so that a dripping body is cut rather than lost.
+_GRACE = 2.0
+
+
+class Transfer:
+    """The clock and the memory account of one request."""
+
+    __slots__ = ("_budget", "_deadline", "_silence", "_size", "alarm", "truncated")
+
+    def __init__(self, config: Config, budget: ByteBudget, now: float, seconds: float) -> None:
+        self._budget = budget
+        self._silence = config.http_timeout / 1000
+        self._deadline = now + seconds if seconds > 0 else math.inf
+        self._size = 0
+        self.alarm = asyncio.timeout_at(min(now + self._silence, self._deadline))
+        self.truncated: str | None = None
+
+    def close(self) -> None:
+        self._budget.release(self)
+
+    async def read(self, answer: Answer, limit: int) -> bytes:
+        """The body as sent. One that is too large, or is still flowing when time is up, is cut."""
+        loop, content = asyncio.get_running_loop(), answer.content
+        chunks, size = [], 0
+        while not content.at_eof():
+            if not content.is_eof():
+                self._wind(loop.time())
+            chunk = await content.readany()
+            chunks.append(chunk)
+            size += len(chunk)
+            if size > limit or (not content.is_eof() and loop.time() > self._deadline):
+                self.truncated = SIZE_LIMIT if size > limit else TIME_LIMIT
+                answer.connection.close()
+                break
+            if not self._holds(len(chunk)):
+                await self._wait()
+        return _joined(chunks, size - limit)
+
+    async def decode(self, body: bytes, content_encoding: bytes, limit: int) -> bytes:
+        self.alarm.reschedule(None)
+        for encoding in decompress.layers(content_encoding):
+            decoded = await self._undo(encoding, body, limit, has_turn=False)
+            if decoded is None:
+                await self._wait()
+                decoded = await self._undo(encoding, body, limit, has_turn=True)
+            body = decoded or b""
+        return body
+
+    async def _undo(self, encoding: bytes, body: bytes, limit: int, *, has_turn: bool) -> bytes | None:
+        """None for a long job that lacks the turn: a decoder's window is too large to keep while waiting."""
+        chunks, size = [], 0
+        try:
+            for count, piece in enumerate(decompress.pieces(encoding, body), 1):
+                chunks.append(piece)
+                size += len(piece)
+                if size > limit:
+                    self.truncated = SIZE_LIMIT
+                    break
+                if count % _DECODED_PIECES_AT_ONCE == 0:
+                    if not has_turn:
+                        return None
+                    await asyncio.sleep(0)
+                    if asyncio.get_running_loop().time() > self._deadline + _GRACE:
+                        self.truncated = TIME_LIMIT
+                        break
+        except decompress.CutShortError:
+            if not self.truncated:
+                raise
+        return _joined(chunks, size - limit) if self._holds(size) or has_turn else None
+
+    def _holds(self, size: int) -> bool:
+        self._size += size
+        return self._size <= FREE_BYTES or self._budget.try_to_hold(self, size)
+
+    async def _wait(self) -> None:
+        # Waiting for memory is our doing, not the server's, so the clock stops.
+        loop = asyncio.get_running_loop()
+        self.alarm.reschedule(None)
+        began = loop.time()
+        await self._budget.wait(self)
+        self._deadline += loop.time() - began
+
+    def _wind(self, now: float) -> None:
+        due = min(now + self._silence, self._deadline + _GRACE)
+        if abs(due - (self.alarm.when() or 0)) > min(self._silence / 20, _GRACE / 2):
+            self.alarm.reschedule(due)
+
+
+def _joined(chunks: list[bytes], excess: int) -> bytes:
+    # Cutting the last chunk, not the whole, spares a copy of the largest bodies.
+    if excess > 0:
+        chunks[-1] = chunks[-1][:-excess]
+    return b"".join(chunks)

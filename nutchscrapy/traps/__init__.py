@@ -1,7 +1,0 @@
-"""Finds the URL patterns whose pages bring nothing new, and pages that nearly repeat others."""
-
-from __future__ import annotations
-
-from nutchscrapy.traps.verdicts import HeldBack, explain
-
-__all__ = ["HeldBack", "explain"]
