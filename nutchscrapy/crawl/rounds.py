@@ -66,7 +66,8 @@ class Rounds:
         self._is_resumed, self.takes_over = bool(crawldb.state.get("run")), takes_over
         self._arguments, self._has_start = arguments, driver.features.is_custom
         self._phases = SpiderPhases(driver.crawler, fetcher, crawldb)
-        self.run = Run(**crawldb.state["run"]) if takes_over else Run.of(crawldb, arguments, DEFAULT_DEPTH)
+        stored = crawldb.state.get("run")
+        self.run = Run(**stored) if takes_over and stored else Run.of(crawldb, arguments, DEFAULT_DEPTH)
         self._script: Script | None = driver.crawler.settings[SCRIPT]
         self._sitemaps = CrawlSitemaps(driver, tables, self.run.started)
         self._total = Tally()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import time
+from typing import Unpack
 
 import pyarrow as pa
 
@@ -11,6 +12,7 @@ from nutchscrapy.errors import LockedError
 from nutchscrapy.index.extension_points import LOCAL, IndexWriter, Target
 from nutchscrapy.store import sql
 from nutchscrapy.store.files import Folder
+from nutchscrapy.store.state import State
 from nutchscrapy.store.table import Table
 
 _LOCK_PAUSE = 0.1
@@ -83,7 +85,8 @@ class Record(Table):
             self.check_in(db, part, f"from {piece} where not ({leaving})")
         self.make_room(db)
 
-    def save(self, db: sql.Database, **state: object) -> None:
+    def save(self, db: sql.Database, **state: Unpack[State]) -> None:
         counted = f"select (count(*), max(url)) from {self.rows()} where {_SURE}"
         documents, witness = sql.value(db, counted)
-        self.commit({}, documents=documents, witness=witness, **state)
+        self.stage(**state)
+        self.commit(documents=documents, witness=witness)

@@ -89,8 +89,8 @@ def _copy(db: sql.Database, crawldb: CrawlDb, folder: Folder, tests: Tests) -> N
     with CrawlDb.write(folder, create=True) as copy:
         # The copy keeps the scope and the segments applied, but is not part of an unfinished run.
         # What was planned for the whole crawldb is planned again.
-        left = ("run", "heads", "freshness")
-        copy.stage(**{key: value for key, value in crawldb.state.items() if key not in left})
+        copy.stage(**crawldb.state)
+        copy.stage(run=None, heads=None, freshness=None)
         merge_findings(db, copy, [crawldb])
         for part in range(crawldb.partitions):
             copy.rewrite(db, part, f"from {crawldb.rows(part)} where {wanted}")

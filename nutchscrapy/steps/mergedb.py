@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from nutchscrapy import clock
 from nutchscrapy.errors import InputError
@@ -16,6 +16,7 @@ from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.traps.sites import merge_findings
 from nutchscrapy.store import sql
 from nutchscrapy.store.exchange import Exchange, Piece
+from nutchscrapy.store.state import State
 from nutchscrapy.store.table import CrawlDb, LinkDb, Table
 
 _NARROWEST_FIRST = ("prefix", "host", "domain", "any")
@@ -74,15 +75,15 @@ def _applied(tables: Sequence[Table]) -> dict[str, int]:
     return dict(sorted(versions))
 
 
-def _crawl_state(inputs: Sequence[CrawlDb]) -> dict[str, Any]:
+def _crawl_state(inputs: Sequence[CrawlDb]) -> State:
     def values(key: str) -> list[Any]:
-        return [table.state[key] for table in inputs if table.state.get(key)]
+        return [value for table in inputs if (value := table.state.get(key))]
 
     if len(spiders := sorted(set(values("spider")))) > 1:
         raise InputError(f"the crawldbs belong to different spiders: {', '.join(map(repr, spiders))}")
     kept = ("spider", "has_callbacks", "dedup", "has_near", "past_runs")
     scope = max((table.state.get("scope", "any") for table in inputs), key=_NARROWEST_FIRST.index)
-    return {key: values(key)[0] for key in kept if values(key)} | {
+    return cast(State, {key: values(key)[0] for key in kept if values(key)}) | {
         "scope": scope,
         "applied": _applied(inputs),
         "emptied": sorted({identity for each in values("emptied") for identity in each}),

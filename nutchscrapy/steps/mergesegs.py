@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -225,8 +224,9 @@ def _copy(
 
 def _commit(db: sql.Database, segments: list[Segment], merged: Segment, name: str) -> None:
     files = {role: [merged.save_query(db, role, rows)] for role, rows in _lists(db, segments, name).items()}
-    state = _shared_state(segments) | {"crawldb": merged.folder.way_to(segments[-1].crawldb_folder)}
-    merged.commit(files, name=name, id=secrets.token_hex(4), **state)
+    _stage_shared_state(merged, segments)
+    crawldb = merged.folder.way_to(segments[-1].crawldb_folder)
+    merged.commit(files, name=name, id=secrets.token_hex(4), crawldb=crawldb)
 
 
 def _lists(db: sql.Database, segments: list[Segment], name: str) -> dict[str, str]:
@@ -249,14 +249,16 @@ def _origins(segment: Segment) -> str:
     return sql.parquet(segment.paths("origins"), _ORIGINS)
 
 
-def _shared_state(segments: list[Segment]) -> dict[str, Any]:
+def _stage_shared_state(merged: Segment, segments: list[Segment]) -> None:
     domains = [segment.state.get("allowed_domains", ()) for segment in segments]
     rules = {segment.state["link_rules"] for segment in segments if "link_rules" in segment.state}
-    return {
+    if rules:
         # No checksum is negative, so pages stored under mixed rules are fetched whole once more.
-        **({"link_rules": min(rules) if len(rules) == 1 else -1} if rules else {}),
-        "fetched": True,
-        "parse_version": min(segments[0].parse_version, 1),
-        "allowed_domains": sorted({name for names in domains for name in names}) if all(domains) else [],
-        **{key: any(each.state.get(key) for each in segments) for key in ("marked", "bodies_dropped")},
-    }
+        merged.stage(link_rules=min(rules) if len(rules) == 1 else -1)
+    merged.stage(
+        fetched=True,
+        parse_version=min(segments[0].parse_version, 1),
+        allowed_domains=sorted({name for names in domains for name in names}) if all(domains) else [],
+        marked=any(each.state.get("marked") for each in segments),
+        bodies_dropped=any(each.state.get("bodies_dropped") for each in segments),
+    )

@@ -45,7 +45,9 @@ def cut(job: Job, segment: Segment, file: DataFile, owner_of: Mapping[str, str])
                 in_order = f"select * exclude (file_row_number) from ({rows}) order by file_row_number"
                 part.commit(
                     {"generate": [part.save_query(db, "generate", in_order)]},
-                    **{key: segment.state[key] for key in ("name", "parses", "bodies_dropped")},
+                    name=segment.name,
+                    parses=segment.state["parses"],
+                    bodies_dropped=segment.state["bodies_dropped"],
                     id=made[owner],
                     crawldb=part.folder.way_to(segment.crawldb_folder),
                     hops=segment.hops,

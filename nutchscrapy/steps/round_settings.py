@@ -8,6 +8,7 @@ from typing import Any
 
 from nutchscrapy.config import Config
 from nutchscrapy.config.properties import PROPERTIES
+from nutchscrapy.store.state import State
 
 _DECIDE_FETCHES = (
     *("urlfilter.", "urlnormalizer.", "db.ignore.", "db.max.outlink", "parser.html.", "plugin."),
@@ -30,12 +31,12 @@ def changed_settings(config: Config) -> dict[str, Any]:
     return {described.name: value for described, value in values if value != described.default}
 
 
-def remembered(config: Config, scope: str, top_n: int | None, condition: str | None) -> dict[str, Any]:
+def remembered(config: Config, scope: str, top_n: int | None, condition: str | None) -> State:
     """For a new segment's state. Longer rules are known only by the segment's `link_rules`."""
     settings = changed_settings(config)
     return {
         "settings": {name: value for name, value in settings.items() if len(str(value)) <= _LONGEST_VALUE},
-        "conf": config.conf_dir and str(config.conf_dir),
+        "conf": str(config.conf_dir) if config.conf_dir else None,
         "scope": scope,
         "top_n": top_n,
         "has_condition": bool(condition),

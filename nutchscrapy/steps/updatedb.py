@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 import pyarrow as pa
 
@@ -24,6 +24,7 @@ from nutchscrapy.steps.traps.sites import count_round
 from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.exchange import Exchange, Piece
 from nutchscrapy.store.segment import Segment, rows_of
+from nutchscrapy.store.state import CrawlDbState
 from nutchscrapy.store.table import CrawlDb
 
 _DECISIONS = pa.schema([schemas.CRAWLDB.field(name) for name in Decision._fields])
@@ -46,7 +47,7 @@ def updatedb(
     normalize: bool = False,
     filter: bool = False,
     additions: bool = True,
-    **state: Any,
+    **state: Unpack[CrawlDbState],
 ) -> Updated:
     """`state` is committed with the changes."""
     config, result = job.config, Updated()
@@ -83,7 +84,8 @@ def updatedb(
         if _ORPHANS in job.scoring.filters:
             step.map(orphans.mark_orphans, step.parts())
     seen |= {segment.identity: segment.parse_version for segment in result.applied}
-    crawldb.commit(applied=seen, **state)
+    crawldb.stage(**state)
+    crawldb.commit(applied=seen)
     result.added = len(crawldb) - before
     return result
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO, ClassVar, Self
+from typing import BinaryIO, ClassVar, Self, Unpack
 
 import pyarrow as pa
 
@@ -17,6 +17,7 @@ from nutchscrapy.store import cleanup, manifest, sql
 from nutchscrapy.store.files import LOCK, SCRATCH, AbandonedLock, Folder, Lock, checksum, lost
 from nutchscrapy.store.manifest import DataFile, Manifest
 from nutchscrapy.store.parquet import write_parquet
+from nutchscrapy.store.state import State
 
 _OUR_FILE = re.compile(r"[a-z]+(-\d+)?-[0-9a-f]{12}\.(parquet|json)")
 _MOST_TRIES = 100
@@ -118,7 +119,7 @@ class Dataset:
         return dataset.check_fully()
 
     @property
-    def state(self) -> dict[str, Any]:
+    def state(self) -> State:
         return self.manifest.state
 
     @property
@@ -185,13 +186,13 @@ class Dataset:
             self.folder.share(other.path(file), taken[-1].name)
         return taken
 
-    def stage(self, files: Mapping[str, Iterable[DataFile]] = {}, **state: Any) -> None:
+    def stage(self, files: Mapping[str, Iterable[DataFile]] = {}, **state: Unpack[State]) -> None:
         """Replace the files of some roles and some keys of the state, for this object alone."""
         merged = {**self.manifest.files, **{role: list(named) for role, named in files.items()}}
         kept = {role: named for role, named in merged.items() if named}
         self.manifest = replace(self.manifest, files=kept, state={**self.state, **state})
 
-    def commit(self, files: Mapping[str, Iterable[DataFile]] = {}, **state: Any) -> None:
+    def commit(self, files: Mapping[str, Iterable[DataFile]] = {}, **state: Unpack[State]) -> None:
         """Make everything staged, and these changes, durable and visible in one step."""
         assert self._lock, "only a writer commits"
         self.stage(files, **state)

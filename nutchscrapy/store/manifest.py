@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from nutchscrapy.errors import StorageError
+from nutchscrapy.store.state import State
 
 FORMAT = 1
 NAME = re.compile(r"manifest-\d{10}\.json")
@@ -26,7 +27,7 @@ class Manifest:
     kind: str
     version: int = 0
     files: dict[str, list[DataFile]] = field(default_factory=dict)
-    state: dict[str, Any] = field(default_factory=dict)
+    state: State = field(default_factory=State)
     # Changes when a writer is fenced off. It ends the names of the lock, the scratch space and the journals.
     epoch: str = ""
 

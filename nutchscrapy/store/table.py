@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import duckdb
 import pyarrow as pa
@@ -17,6 +17,7 @@ from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.dataset import Dataset
 from nutchscrapy.store.exchange import SLOTS, Exchange, Pieces, partition_of
 from nutchscrapy.store.manifest import DataFile
+from nutchscrapy.store.state import State
 
 PARTITION_ROWS = 1_000_000
 # Under this size a rewrite is cheaper than keeping three files.
@@ -105,7 +106,7 @@ class Table(Dataset):
         dead = "select file_row_number from old where file_row_number >= 0"
         if self.files(f"dead-{part}"):
             dead += f" union all from {self._dead(part)}"
-        base_rows, spent = self.count(f"base-{part}"), self.state.get(f"spent-{part}", 0)
+        base_rows, spent = self.count(f"base-{part}"), self._spent(part)
         # Rewrite the base once the deltas written since have cost as much.
         if (
             base_rows < SMALL_BASE_ROWS
@@ -117,17 +118,23 @@ class Table(Dataset):
             self.rewrite(db, part, delta, added)
         else:
             saved = self._save(db, f"delta-{part}", delta, self.key, added, sort=sort)
-            self.stage(
-                saved | self._save(db, f"dead-{part}", dead, "file_row_number"),
-                **{f"spent-{part}": spent + sum(file.rows for file in saved[f"delta-{part}"])},
-            )
+            self.stage(saved | self._save(db, f"dead-{part}", dead, "file_row_number"))
+            self._stage_spent(part, spent + self.count(f"delta-{part}"))
         db.execute("drop table old")
 
     def rewrite(self, db: sql.Database, part: int, rows: str, added: str = "") -> None:
         """Stage a query's rows, in the schema's columns, as the whole partition."""
         saved = self._save(db, f"base-{part}", rows, self.key, added)
         emptied: dict[str, list[DataFile]] = {f"{role}-{part}": [] for role in ("delta", "dead", "head")}
-        self.stage(emptied | saved, **{f"spent-{part}": 0})
+        self.stage(emptied | saved)
+        self._stage_spent(part, 0)
+
+    def _spent(self, part: int) -> int:
+        """How many delta rows have been written since the partition's base."""
+        return cast(int, self.state.get(f"spent-{part}", 0))
+
+    def _stage_spent(self, part: int, rows: int) -> None:
+        self.stage(**cast(State, {f"spent-{part}": rows}))
 
     def save_head(self, db: sql.Database, part: int, condition: str) -> None:
         """Stage the base's rows that meet a condition as the partition's head, until the base changes."""

@@ -92,11 +92,11 @@ class Leadership:
             return None
         takes_over = bool(tables.crawldb.state.get("run")) and (peer.has_taken_part or peer.only_joins)
         rounds = Rounds(peer.driver, peer.spider.name, peer.arguments, tables, takes_over=takes_over)
-        started, terms = tables.crawldb.state.get("terms", (None, None))
-        if takes_over and started == rounds.run.started:
+        stored = tables.crawldb.state.get("terms")
+        if takes_over and stored and stored[0] == rounds.run.started:
             # The run keeps its rules, though nobody is left to hold us to them.
-            identity.check_terms(peer.terms, terms)
-            self._roster.terms = terms
+            identity.check_terms(peer.terms, stored[1])
+            self._roster.terms = stored[1]
         if not takes_over:
             rounds.run.limits = peer.limits
             tables.crawldb.stage(terms=[rounds.run.started, peer.terms])
