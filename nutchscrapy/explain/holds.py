@@ -8,8 +8,9 @@ from nutchscrapy import clock
 from nutchscrapy.config import Config
 from nutchscrapy.explain.facts import Row, UrlFacts
 from nutchscrapy.explain.findings import Finding, raising, setting, span
-from nutchscrapy.status import HAS_CONTENT, Status
+from nutchscrapy.status import HAS_CONTENT
 from nutchscrapy.steps import traps
+from nutchscrapy.steps.eligibility import row_conditions, score_condition
 from nutchscrapy.steps.fetchlist import is_due
 from nutchscrapy.store import sql
 
@@ -31,21 +32,27 @@ def schedule(facts: UrlFacts, row: Row, config: Config) -> Finding:
 def holds(facts: UrlFacts, row: Row, config: Config, sort_value: float) -> Iterator[Finding]:
     if held := traps.explain(facts.db, facts.crawl, facts.url):
         yield Finding("Trap", "trap", f"it is held back as part of a trap: {held.reason}.", held.advice)
-    if (
-        row["generate_time"] is not None
-        and (until := row["generate_time"] + config.generate_delay) > clock.now()
-    ):
-        text = f"generate marked it as listed, and skips it until updatedb or {clock.show(until)}."
-        advice = f"fetch that segment and run updatedb, or {setting('generate_delay', 0)}"
-        yield Finding("Held", "marked", text, advice)
-    if config.restrict_status and row["status"] != Status.named(config.restrict_status):
-        text = f"generate.restrict.status selects only {config.restrict_status}."
-        yield Finding("Held", "restricted_status", text, setting("restrict_status", ""))
-    if 0 <= config.interval_at_most < row["fetch_interval"]:
-        text = f"its interval, {row['fetch_interval']} s, is over generate.min.interval"
-        yield Finding(
-            "Held", "interval", f"{text} ({config.interval_at_most}).", setting("interval_at_most", -1)
-        )
-    if sql.value(facts.db, f"select '{sort_value!r}'::double::float < {config.min_score}::float"):
-        text = f"its score, {sort_value:.3g}, is under generate.min.score ({config.min_score:g})."
-        yield Finding("Held", "min_score", text, raising("min_score", "lower"))
+    tests = row_conditions(config, clock.now()) | {"min_score": score_condition(config)}
+    record = f"(select *, '{sort_value!r}'::double::float as sort_value from record)"
+    for reason, test in tests.items():
+        if not sql.value(facts.db, f"select {test} from {record}"):
+            yield Finding("Held", reason, *_explained(reason, row, config, sort_value))
+
+
+def _explained(reason: str, row: Row, config: Config, sort_value: float) -> tuple[str, str]:
+    """What a failed condition of generate's means, and what to do about it."""
+    match reason:
+        case "marked":
+            until = clock.show(row["generate_time"] + config.generate_delay)
+            text = f"generate marked it as listed, and skips it until updatedb or {until}."
+            return text, f"fetch that segment and run updatedb, or {setting('generate_delay', 0)}"
+        case "restricted_status":
+            text = f"generate.restrict.status selects only {config.restrict_status}."
+            return text, setting("restrict_status", "")
+        case "interval":
+            text = f"its interval, {row['fetch_interval']} s, is over generate.min.interval"
+            return f"{text} ({config.interval_at_most}).", setting("interval_at_most", -1)
+        case "min_score":
+            text = f"its score, {sort_value:.3g}, is under generate.min.score ({config.min_score:g})."
+            return text, raising("min_score", "lower")
+    raise AssertionError(f"generate's condition {reason!r} has no explanation")

@@ -10,10 +10,10 @@ from nutchscrapy.explain.facts import Row, UrlFacts
 from nutchscrapy.explain.findings import Finding, raising, setting
 from nutchscrapy.explain.hosts import Site
 from nutchscrapy.status import LinkKind
+from nutchscrapy.steps.eligibility import with_final_sort_value
 from nutchscrapy.steps.fetchlist import is_due
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.ranking_cache import with_sort_value
-from nutchscrapy.steps.rescoring import scored
 from nutchscrapy.store import sql
 from nutchscrapy.store.segment import Segment, rows_of
 from nutchscrapy.urls.hosts import domain_of
@@ -30,11 +30,8 @@ class Standing:
 
     @cached_property
     def sort_value(self) -> float:
-        db, job = self._facts.db, self._job
-        ranked = with_sort_value(job, "from record")
-        if job.scoring.has("sort_value"):
-            values = scored(db, job.scoring, "sort_value", ranked, "sort_value")
-            ranked = f"select value as sort_value from {values}"
+        db = self._facts.db
+        ranked = with_final_sort_value(db, self._job, "from record")
         return float(sql.value(db, f"select sort_value from ({ranked})"))
 
     @cached_property

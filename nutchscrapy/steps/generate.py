@@ -11,15 +11,15 @@ import pyarrow.compute as pc
 
 from nutchscrapy import clock
 from nutchscrapy.config import Config
-from nutchscrapy.status import CALLBACK_FAILED, Status
+from nutchscrapy.status import CALLBACK_FAILED
 from nutchscrapy.steps import fetchlist
+from nutchscrapy.steps.eligibility import row_conditions, score_condition, with_final_sort_value
 from nutchscrapy.steps.executor import Source, Step
 from nutchscrapy.steps.freshness.plan import replan
 from nutchscrapy.steps.hostdb import host_limits
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.ranking import BEST_FIRST, Cut, leading
-from nutchscrapy.steps.ranking_cache import Due, heads_for, scan, with_sort_value
-from nutchscrapy.steps.rescoring import scored
+from nutchscrapy.steps.ranking_cache import Due, heads_for, scan
 from nutchscrapy.steps.round_budget import RoundBudget
 from nutchscrapy.steps.round_settings import remembered
 from nutchscrapy.steps.scope import scope_in
@@ -110,29 +110,17 @@ def _mark(step: Step[CrawlDb], part: int, chosen: Piece) -> None:
     step.table.check_in(step.db, part, f"select * replace ({step.now} as generate_time) from old")
 
 
-def _is_selectable(config: Config, horizon: int) -> str:
-    tests = [f"(generate_time is null or generate_time <= {horizon - config.generate_delay})"]
-    if config.restrict_status:
-        tests.append(f"status = {Status.named(config.restrict_status)}")
-    if config.interval_at_most >= 0:
-        tests.append(f"fetch_interval <= {config.interval_at_most}")
-    return " and ".join(tests)
-
-
 def _ranked(step: Step[CrawlDb], parts: Sequence[int], by_heads: bool, wanted: Wanted, due: Due) -> str:
     """The rows of some partitions that may be listed, each with its `sort_value`."""
     job, known = step.job, step.table.rows_in(parts, by_heads=by_heads)
-    rows = f"from {known} where {due.sql(job.config)} and {_is_selectable(job.config, due.horizon)}"
+    tests = [due.sql(job.config), *row_conditions(job.config, due.horizon).values()]
+    rows = f"from {known} where {' and '.join(tests)}"
     if wanted.run_started:
         unless = "false" if wanted.in_order_once else f"not starts_with(protocol_status, '{CALLBACK_FAILED}')"
         rows += f" and (last_fetch_time is null or last_fetch_time < {wanted.run_started} or {unless})"
     if wanted.condition:
         rows += f" and url in ({views.matching(step.db, known, wanted.condition)})"
-    rows = with_sort_value(job, rows)
-    if job.scoring.has("sort_value"):
-        values = scored(step.db, job.scoring, "sort_value", rows, "sort_value")
-        rows = f"select due.* replace (value as sort_value) from ({rows}) due join {values} using (url)"
-    return f"(from ({rows}) where sort_value >= {job.config.min_score}::float)"
+    return f"(from ({with_final_sort_value(step.db, job, rows)}) where {score_condition(job.config)})"
 
 
 def _stretches(
