@@ -19,6 +19,7 @@ from nutchscrapy.server.errors import status_of
 from nutchscrapy.server.guard import Guard
 from nutchscrapy.server.models import Problem
 from nutchscrapy.server.pages import routes
+from nutchscrapy.server.pages import search as search_page
 from nutchscrapy.server.pages.rendering import render
 from nutchscrapy.server.service import Service
 from nutchscrapy.steps.job import explained
@@ -48,7 +49,7 @@ def build_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     private = () if service.is_public else (control.router, db.router, metrics.router, routes.private)
-    for router in (*private, search.router, routes.public):
+    for router in (*private, search.router, search_page.router):
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(routes.__file__).with_name("static")))
     for kind in (NutchError, OSError, duckdb.Error, HTTPException, RequestValidationError):

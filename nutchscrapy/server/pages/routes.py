@@ -10,52 +10,18 @@ from fastapi.responses import RedirectResponse
 
 from nutchscrapy.explain.answer import explain, stored_form
 from nutchscrapy.server.api.control import CrawlId
-from nutchscrapy.server.api.search import find
 from nutchscrapy.server.folder import USUAL_CRAWL
 from nutchscrapy.server.pages.rendering import link_to, render
 from nutchscrapy.server.service import Service, TheService
 from nutchscrapy.server.url_facts import facts_about
 
-public = APIRouter(include_in_schema=False)
 private = APIRouter(include_in_schema=False)
 
 Url = Annotated[str, Query(pattern=r"^[^\x00]*$", max_length=20_000)]
 
-_HITS_PER_PAGE = 10
-_HITS_PER_SITE = 2
 # Seconds for which a page waits for new figures, before it shows the last ones.
 _PATIENCE = 0.3
 _JOBS_SHOWN = 4
-
-
-@public.get("/")
-def search_page(
-    service: TheService,
-    request: Request,
-    q: str = "",
-    start: Annotated[int, Query(ge=0, le=10_000)] = 0,
-    group: bool = False,
-    crawl_id: CrawlId = None,
-) -> Response:
-    if not (service.is_public or service.folder.crawl(crawl_id).exists()):
-        is_starting = service.jobs.all(crawl_id)
-        return RedirectResponse(link_to(request, "dashboard" if is_starting else "new", crawlId=crawl_id))
-    crawl = service.crawl(crawl_id)
-    if q.strip():
-        found = find(crawl, q, start, _HITS_PER_PAGE, _HITS_PER_SITE * group)
-    else:
-        found = None
-        crawl.index.get(0)  # while the first query is being typed
-    return render(
-        request,
-        "search.html",
-        crawl_id=crawl.id,
-        q=q,
-        start=start,
-        group=group,
-        found=found,
-        rows=_HITS_PER_PAGE,
-    )
 
 
 @private.get("/dashboard")
