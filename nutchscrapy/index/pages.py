@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import groupby
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from nutchscrapy.config import Config
 from nutchscrapy.scoring.filters import replaced
@@ -72,11 +70,8 @@ class PageReader:
         for number, group in groupby(wanted, key=lambda each: each[0]):
             segment, file = self._parses.files[number]
             rows = [row for _, row, _ in group]
-            with pq.ParquetFile(segment.path(file)) as reader:
-                for start, batch in _batches_with(reader, rows):
-                    here = [row - start for row in _between(rows, start, len(batch))]
-                    if here:
-                        yield batch if len(here) == len(batch) else batch.take(here)
+            with segment.reader("parse", file, _OF_THE_PARSE) as reader:
+                yield from reader.take(rows, _BATCH_ROWS)
 
     def _joined(self, pieces: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         waiting: list[pa.RecordBatch] = []
@@ -86,10 +81,10 @@ class PageReader:
             size, rows = size + piece.nbytes, rows + len(piece)
             # A body may be far larger than its text, but one file's bodies fit.
             if size >= _BATCH_BYTES or rows >= _BATCH_ROWS or self._has_bodies:
-                yield _as_table(waiting)
+                yield pa.Table.from_batches(waiting)
                 waiting, size, rows = [], 0, 0
         if waiting:
-            yield _as_table(waiting)
+            yield pa.Table.from_batches(waiting)
 
     def _note_fetches(self, first: int, last: int) -> None:
         sent = (
@@ -126,24 +121,3 @@ class PageReader:
             left join ({texts} from anchor_texts {here} group by place) using (place)
             {bodies} order by place""",
         )
-
-
-def _batches_with(reader: pq.ParquetFile, rows: list[int]) -> Iterator[tuple[int, pa.RecordBatch]]:
-    """The row groups that hold any of the rows, in pieces, each with the number of its first row."""
-    end = 0
-    for group in range(reader.num_row_groups):
-        start, end = end, end + reader.metadata.row_group(group).num_rows
-        if _between(rows, start, end - start):
-            for batch in reader.iter_batches(_BATCH_ROWS, [group], list(_OF_THE_PARSE), use_threads=False):
-                yield start, batch
-                start += len(batch)
-
-
-def _between(rows: list[int], start: int, count: int) -> list[int]:
-    return rows[bisect_left(rows, start) : bisect_left(rows, start + count)]
-
-
-def _as_table(pieces: list[pa.RecordBatch]) -> pa.Table:
-    # Arrow and DuckDB name a map's parts differently in the files that they write.
-    schema = pa.schema(map(schemas.PARSE.field, _OF_THE_PARSE))
-    return pa.Table.from_batches([piece.cast(schema) for piece in pieces])

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from nutchscrapy.status import Status
 from nutchscrapy.store import schemas
@@ -24,13 +23,14 @@ def newest_bodies(segments: list[Segment], urls: pa.Array) -> Iterator[pa.Table]
         for file in () if segment.state.get("bodies_dropped") else segment.files("fetch"):
             if not wanted:
                 return
-            with pq.ParquetFile(segment.path(file)) as reader:
-                keys = schemas.rows_of(reader.read(["url", "status"]), ("url", "status"))
-                keep = pa.array([status == Status.FETCH_SUCCESS and url in wanted for url, status in keys])
-                if pc.any(keep).as_py():
+            with segment.reader("fetch", file, ("url", "status")) as reader:
+                keys = schemas.rows_of(reader.read(), ("url", "status"))
+            keep = pa.array([status == Status.FETCH_SUCCESS and url in wanted for url, status in keys])
+            if pc.any(keep).as_py():
+                with segment.reader("fetch", file) as reader:
                     rows = reader.read().filter(keep)
-                    wanted.difference_update(rows["url"].to_pylist())
-                    yield rows
+                wanted.difference_update(rows["url"].to_pylist())
+                yield rows
 
 
 class OldBodies:
@@ -52,8 +52,8 @@ class OldBodies:
     @classmethod
     def for_list(cls, segment: Segment, file: DataFile) -> OldBodies | None:
         """For the rows of a fetch list that have a validator to send."""
-        with pq.ParquetFile(segment.path(file)) as reader:
-            listed = reader.read(["url", "etag", "last_modified"])
+        with segment.reader("generate", file, ("url", "etag", "last_modified")) as reader:
+            listed = reader.read()
         urls = listed["url"].filter(pc.is_valid(pc.coalesce(listed["etag"], listed["last_modified"])))
         if not len(urls):
             return None

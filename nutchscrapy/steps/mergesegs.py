@@ -208,7 +208,7 @@ def _copy(
     filter: bool,
 ) -> list[DataFile]:
     def copied(held: PageFile) -> pa.Table:
-        rows, key = held.read().select(SCHEMAS[part].names), KEYS[part]
+        rows, key = held.read(part), KEYS[part]
         urls = held.pages["url"].take(pc.index_in(rows[key], held.pages["given"].combine_chunks()))
         rows = replaced(rows, **{key: urls}, segment=pa.repeat(name, len(rows)))
         rows = rows.filter(urls.is_valid()) if urls.null_count else rows
@@ -216,8 +216,7 @@ def _copy(
             targets = rows["to_url"].combine_chunks().dictionary_encode()
             clean, _ = step.job.rules.clean(targets.dictionary, normalize=normalize, filter=filter)
             rows = replaced(rows, to_url=clean.take(targets.indices)).filter(pc.field("to_url").is_valid())
-        # Arrow and DuckDB name a map's parts differently in the files that they write.
-        return rows.cast(SCHEMAS[part])
+        return rows
 
     return [merged.save_table(part, table) for table in joined(map(copied, bundle))]
 

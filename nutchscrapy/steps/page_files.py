@@ -10,7 +10,8 @@ import pyarrow as pa
 from nutchscrapy.store import sql
 from nutchscrapy.store.dataset import Dataset
 from nutchscrapy.store.manifest import DataFile
-from nutchscrapy.store.segment import Part
+from nutchscrapy.store.parquet import ParquetReader
+from nutchscrapy.store.segment import SCHEMAS, Part
 
 # The parts that fetching and parsing give, each with the column that names its page.
 KEYS: dict[Part, str] = {"fetch": "url", "parse": "url", "redirects": "from_url", "links": "from_url"}
@@ -25,11 +26,9 @@ class PageFile(NamedTuple):
     file: DataFile
     pages: pa.Table
 
-    def read(self) -> pa.Table:
+    def read(self, part: Part) -> pa.Table:
         """All the file's rows."""
-        import pyarrow.parquet as pq  # slow to import, and updatedb does without
-
-        with pq.ParquetFile(self.dataset.path(self.file)) as reader:
+        with ParquetReader(self.dataset.path(self.file), SCHEMAS[part]) as reader:
             return reader.read()
 
 
@@ -41,7 +40,7 @@ def files_holding(db: sql.Database, dataset: Dataset, role: str, key: str, pages
     if not (files := dataset.files(role)):
         return
     # A virtual column can be named only in the query that reads the files.
-    source = sql.parquet(dataset.paths(role), sql.URLS)[1:-1]
+    source = sql.parquet(dataset.paths(role), pa.schema({key: pa.string()}))[1:-1]
     stored = f"select file_index, {key} as given, count(*) as stored {source} group by all"
     placed = f"from ({stored}) join ({pages}) using (given)"
     if len(files) == 1:

@@ -169,7 +169,7 @@ def _rewrite(step: Step[CrawlDb], held: PageFile, part: Part) -> tuple[DataFile,
         sql.put(step.db, "create or replace temp table dropped as", pages)
         listed = sql.parquet([segment.path(file)], SCHEMAS[part])
         return file, segment.save_query(step.db, part, f"from {listed} anti join dropped on url = given")
-    rows = held.read()
+    rows = held.read(part)
     is_dropped = pc.is_in(rows[_KEYS[part]], pages["given"].combine_chunks())
     return file, segment.save_table(part, rows.filter(pc.invert(is_dropped)))
 

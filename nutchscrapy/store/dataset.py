@@ -16,10 +16,11 @@ from nutchscrapy.errors import InputError, LockedError, StorageError
 from nutchscrapy.store import cleanup, manifest, sql
 from nutchscrapy.store.files import LOCK, SCRATCH, AbandonedLock, Folder, Lock, checksum, lost
 from nutchscrapy.store.manifest import DataFile, Manifest
-from nutchscrapy.store.parquet import write_parquet
+from nutchscrapy.store.parquet import name_ending, write_parquet
 from nutchscrapy.store.state import State
 
-_OUR_FILE = re.compile(r"[a-z]+(-\d+)?-[0-9a-f]{12}\.(parquet|json)")
+_OUR_FILE = re.compile(r"[a-z]+(-\d+)?-[0-9a-f]{12}(-[0-9a-f]{8})?\.(parquet|json)")
+_ID = re.compile(r"-[0-9a-f]{12}")
 _MOST_TRIES = 100
 # Of a remote segment, whose commits are many and replace little.
 _COMMITS_PER_CLEANING = 16
@@ -169,20 +170,23 @@ class Dataset:
         self._checksum_budget //= datasets
 
     def save_query(self, db: sql.Database, role: str, query: str) -> DataFile:
-        path = self._new_path(role)
+        draft = self._new_path(role, ".parquet").absolute()
+        rows = sql.value(db, f"copy ({query}) to {sql.quote(draft)} ({sql.PARQUET_OPTIONS})")
         return self._saved(
-            path, sql.value(db, f"copy ({query}) to {sql.quote(path.absolute())} ({sql.PARQUET_OPTIONS})")
+            draft.rename(draft.with_name(draft.stem + name_ending(sql.columns_in(db, draft)))), rows
         )
 
     def save_table(self, role: str, table: pa.Table) -> DataFile:
-        write_parquet(table, path := self._new_path(role), is_remote=self.folder.is_remote)
+        path = self._new_path(role, name_ending(table.column_names))
+        write_parquet(table, path, is_remote=self.folder.is_remote)
         return self._saved(path, len(table))
 
     def take(self, other: Dataset, role: str) -> list[DataFile]:
         """Copies of another dataset's files, to be staged. A fenced writer cannot know their new names."""
         taken = []
         for file in other.files(role):
-            taken.append(file._replace(name=self._new_path(role).name))
+            ending = _ID.split(file.name)[-1]
+            taken.append(file._replace(name=self._new_path(role, ending).name))
             self.folder.share(other.path(file), taken[-1].name)
         return taken
 
@@ -279,10 +283,10 @@ class Dataset:
                 self._committed = Manifest(self.kind)
                 raise
 
-    def _new_path(self, role: str) -> Path:
+    def _new_path(self, role: str, ending: str) -> Path:
         if self._lock:
             self._be_born()
-        return self.folder.path / f"{role}-{secrets.token_hex(6)}.parquet"
+        return self.folder.path / f"{role}-{secrets.token_hex(6)}{ending}"
 
     def _saved(self, path: Path, rows: int) -> DataFile:
         self.folder.sync(path.name)

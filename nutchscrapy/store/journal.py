@@ -14,12 +14,23 @@ import pyarrow as pa
 
 from nutchscrapy.errors import StorageError
 from nutchscrapy.store.files import Folder
+from nutchscrapy.store.parquet import conform
 from nutchscrapy.store.segment import SCHEMAS, Part
 
 _NAME = re.compile(r"journal-(\d+)([^.]*)(\.\d+)?\.log")
 _PARTS: tuple[Part, ...] = ("fetch", "hosts")
 # Length, CRC-32 and part of the Arrow batch that follows. The CRC starts from the part, so covers it too.
 _HEADER = struct.Struct("<QIB3x")
+# Added to the part of a record that holds the schema of that part's later batches.
+_IS_SCHEMA = 0x80
+# The journals of format 1 hold no schemas.
+_FORMAT_1_COLUMNS: dict[Part, str] = {
+    "fetch": """url status fetch_time protocol_status tries http_status response_ms private content_type
+        headers body truncated etag last_modified location symptom requests only_requests score paid depth
+        max_depth seed repr_url metadata segment""",
+    "hosts": """origin host updated paused_until backoff_level crawl_delay failed_rounds failed_at
+        failing_since outage_since problem robots_time robots""",
+}
 
 
 class Journal:
@@ -34,6 +45,7 @@ class Journal:
         self._name = f"journal-{number:06d}{epoch}.log"
         self._pieces: list[str] = []
         self._descriptor: int | None = None
+        self._schemas: dict[Part, pa.Schema] = {}
 
     @classmethod
     def all_in(cls, folder: Folder) -> list[Journal]:
@@ -44,9 +56,14 @@ class Journal:
         return list(journals.values())
 
     def append(self, part: Part, batch: pa.RecordBatch) -> None:
-        payload = memoryview(batch.serialize())
         index = _PARTS.index(part)
-        self._write(_HEADER.pack(len(payload), zlib.crc32(payload, index), index), payload)
+        if self._schemas.get(part) != batch.schema:
+            self._add_record(index + _IS_SCHEMA, memoryview(batch.schema.serialize()))
+            self._schemas[part] = batch.schema
+        self._add_record(index, memoryview(batch.serialize()))
+
+    def _add_record(self, kind: int, payload: memoryview) -> None:
+        self._write(_HEADER.pack(len(payload), zlib.crc32(payload, kind), kind), payload)
 
     def _write(self, header: bytes, payload: memoryview) -> None:
         path = self.folder.path / self._name
@@ -76,13 +93,21 @@ class Journal:
     def replay(self) -> Iterator[tuple[Part, pa.RecordBatch]]:
         """The batches up to the first torn one. URLs past it have no record, so are fetched again."""
         data = memoryview(b"".join(map(self.folder.read, self._pieces)))
+        written = {
+            part: pa.schema(map(SCHEMAS[part].field, names.split()))
+            for part, names in _FORMAT_1_COLUMNS.items()
+        }
         while len(data) >= _HEADER.size:
-            length, crc, index = _HEADER.unpack_from(data)
+            length, crc, kind = _HEADER.unpack_from(data)
             payload, data = data[_HEADER.size : _HEADER.size + length], data[_HEADER.size + length :]
-            is_whole = 0 < length == len(payload) and index < len(_PARTS)
-            if not is_whole or zlib.crc32(payload, index) != crc:
+            is_whole = 0 < length == len(payload) and kind % _IS_SCHEMA < len(_PARTS)
+            if not is_whole or zlib.crc32(payload, kind) != crc:
                 return
-            yield _PARTS[index], pa.ipc.read_record_batch(pa.py_buffer(payload), SCHEMAS[_PARTS[index]])
+            part, message = _PARTS[kind % _IS_SCHEMA], pa.py_buffer(payload)
+            if kind >= _IS_SCHEMA:
+                written[part] = pa.ipc.read_schema(message)
+            else:
+                yield part, conform(pa.ipc.read_record_batch(message, written[part]), SCHEMAS[part])
 
 
 class _UploadedJournal(Journal):

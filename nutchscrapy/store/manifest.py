@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from nutchscrapy.errors import StorageError
 from nutchscrapy.store.state import State
 
-FORMAT = 1
+FORMAT = 2
 NAME = re.compile(r"manifest-\d{10}\.json")
 
 

@@ -90,7 +90,7 @@ def files_of(segments: Iterable[Segment], part: Part) -> list[SegmentFile]:
 
 def numbered_rows(files: Sequence[SegmentFile], part: Part, *, bulky: bool = False) -> str:
     """SQL for the files' rows, each with its `file_index` in the list and its `file_row_number`."""
-    schema = SCHEMAS[part].append(pa.field("file_index", pa.int64()))
+    schema = SCHEMAS[part] if files else SCHEMAS[part].append(pa.field("file_index", pa.int64()))
     # DuckDB compares rows, not bytes, and would hold every page's text in order to join it to its URL.
     weight = sum(file.rows for _, file in files) * _WEIGHTS[part] if bulky else 0
     rows = sql.parquet([segment.path(file) for segment, file in files], schema, numbered=True, weight=weight)

@@ -1,8 +1,12 @@
-"""Writing an Arrow table as a Parquet file."""
+"""Writing and reading Parquet files with Arrow. A column that a file lacks is read as null."""
 
 from __future__ import annotations
 
+import zlib
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Self, TypeVar
 
 import pyarrow as pa
 
@@ -10,6 +14,61 @@ from nutchscrapy.errors import StorageError
 
 # Long, distinct values: a dictionary or statistics would cost time and save nothing.
 _BULKY = frozenset({"body", "text", "headers", "title", "signature", "etag", "url", "metadata"})
+
+_Rows = TypeVar("_Rows", pa.Table, pa.RecordBatch)
+
+
+def name_ending(columns: Iterable[str]) -> str:
+    """A file's name ends in a checksum of its columns' names, so a reader knows unopened if it has all."""
+    return f"-{zlib.crc32(' '.join(columns).encode()):08x}.parquet"
+
+
+def conform(rows: _Rows, schema: pa.Schema) -> _Rows:
+    """The rows with exactly the schema's columns; those they lack are null."""
+    stored = set(rows.column_names)
+    # The cast is for maps, whose parts Arrow and DuckDB name differently in the files that they write.
+    columns = [
+        rows[each.name].cast(each.type) if each.name in stored else pa.nulls(len(rows), each.type)
+        for each in schema
+    ]
+    return type(rows).from_arrays(columns, schema=schema)
+
+
+class ParquetReader:
+    """Reads a stored file's rows in some of a schema's columns, or in all."""
+
+    def __init__(self, path: Path, schema: pa.Schema, columns: Iterable[str] | None = None) -> None:
+        import pyarrow.parquet as pq  # slow to import, and most steps do without
+
+        self._file = pq.ParquetFile(path)
+        self._schema = schema if columns is None else pa.schema(map(schema.field, columns))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def read(self) -> pa.Table:
+        return conform(self._file.read(self._schema.names, use_threads=False), self._schema)
+
+    def batches(self, size: int, groups: list[int] | None = None) -> Iterator[pa.RecordBatch]:
+        for batch in self._file.iter_batches(size, groups, self._schema.names, use_threads=False):
+            yield conform(batch, self._schema)
+
+    def take(self, rows: Sequence[int], size: int = 4096) -> Iterator[pa.RecordBatch]:
+        """The rows with these numbers, which ascend, in batches. Only their row groups are read."""
+        end = 0
+        for group in range(self._file.num_row_groups):
+            start, end = end, end + self._file.metadata.row_group(group).num_rows
+            for batch in self.batches(size, [group]) if _between(rows, start, end) else ():
+                if here := [row - start for row in _between(rows, start, start + len(batch))]:
+                    yield batch if here == list(range(len(batch))) else batch.take(here)
+                start += len(batch)
+
+
+def _between(rows: Sequence[int], start: int, end: int) -> Sequence[int]:
+    return rows[bisect_left(rows, start) : bisect_left(rows, end)]
 
 
 def write_parquet(table: pa.Table, path: Path, *, is_remote: bool) -> None:

@@ -16,6 +16,8 @@ from nutchscrapy.errors import InputError, NutchError
 from nutchscrapy.store import manifest, schemas, sql
 from nutchscrapy.store.dataset import Dataset
 from nutchscrapy.store.files import Folder
+from nutchscrapy.store.manifest import DataFile
+from nutchscrapy.store.parquet import ParquetReader
 
 Part = Literal["generate", "fetch", "redirects", "parse", "links", "hosts"]
 
@@ -115,11 +117,12 @@ class Segment(Dataset):
 
     def tables(self, part: Part) -> Iterator[pa.Table]:
         """A part, one file at a time."""
-        import pyarrow.parquet as pq  # slow to import, and only fetching and parsing need it
-
         for file in self.files(part):
-            with pq.ParquetFile(self.path(file)) as reader:
+            with self.reader(part, file) as reader:
                 yield reader.read()
+
+    def reader(self, part: Part, file: DataFile, columns: Iterable[str] | None = None) -> ParquetReader:
+        return ParquetReader(self.path(file), SCHEMAS[part], columns)
 
 
 def rows_of(segments: Iterable[Segment], *parts: Part) -> str:

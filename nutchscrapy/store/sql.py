@@ -13,6 +13,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from nutchscrapy.store.parquet import name_ending
+
 Database = duckdb.DuckDBPyConnection
 
 BATCH_ROWS = 122_880
@@ -106,13 +108,33 @@ def conformed(query: str, schema: pa.Schema) -> str:
 
 
 def parquet(paths: Sequence[Path], schema: pa.Schema, *, numbered: bool = False, weight: int = 0) -> str:
-    """`weight` is how many rows the planner takes them for. A join holds its lighter side in memory."""
+    """SQL for the files' rows. A column of the schema that a file lacks is null.
+
+    `weight` is how many rows the planner takes them for. A join holds its lighter side in memory.
+    """
     if not paths:
         return no_rows(schema.append(pa.field("file_row_number", pa.int64())) if numbered else schema)
-    # DuckDB would read *, ? and [ in a folder's name as a pattern, and a=b as a column.
-    names = ", ".join(quote(re.sub(r"[*?\[]", r"[\g<0>]", str(path.absolute()))) for path in paths)
+    names = ", ".join(map(_literal, paths))
+    # It would also read a=b in a folder's name as a column.
     options = f"hive_partitioning = false, file_row_number = {numbered}"
+    # Given a schema, DuckDB plans without the files' statistics, so it gets one only where it may be needed.
+    ending = name_ending(schema.names)
+    if not all(path.name.endswith(ending) for path in paths):
+        columns = ", ".join(
+            f"'{each.name}': {{name: '{each.name}', type: '{sql_type(each.type)}', default_value: null}}"
+            for each in schema
+        )
+        options += f", schema = map {{{columns}}}"
     return f"(from read_parquet([{names}], {options}{f', explicit_cardinality = {weight}' * bool(weight)}))"
+
+
+def columns_in(db: Database, path: Path) -> list[str]:
+    return db.sql(f"from read_parquet({_literal(path)}, hive_partitioning = false)").columns
+
+
+def _literal(path: Path) -> str:
+    # DuckDB would read *, ? and [ in a folder's name as a pattern.
+    return quote(re.sub(r"[*?\[]", r"[\g<0>]", str(path.absolute())))
 
 
 def host_of(url: str) -> str:

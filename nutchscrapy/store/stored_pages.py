@@ -17,6 +17,7 @@ from nutchscrapy.status import Status
 from nutchscrapy.store import sql
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.pages import Parses, SegmentFile, files_of, numbered_rows
+from nutchscrapy.store.parquet import conform
 from nutchscrapy.store.segment import SCHEMAS, Part, Segment
 
 PARTS: tuple[Part, ...] = ("fetch", "parse")
@@ -149,16 +150,16 @@ class _Reader:
 
     def __init__(self, part: Part, columns: list[str]) -> None:
         self._part, self._columns = part, columns
+        self._schema = pa.schema(map(SCHEMAS[part].field, columns))
         self._held: tuple[SegmentFile, int] | None = None
         self._rows: pa.Table = None
 
     def added_to(self, piece: pa.Table, file: SegmentFile | None) -> pa.Table:
         wanted = piece[f"{self._part}_row"]
         rows = self._take(file, wanted) if file and self._columns else None
-        for column in map(SCHEMAS[self._part].field, self._columns):
-            # Arrow and DuckDB name a map's parts differently in the files that they write.
-            values = pa.nulls(len(piece)) if rows is None else rows[column.name]
-            piece = piece.append_column(column, values.cast(column.type))
+        for column in self._schema:
+            values = pa.nulls(len(piece), column.type) if rows is None else rows[column.name]
+            piece = piece.append_column(column, values)
         return piece
 
     def _take(self, file: SegmentFile, rows: pa.ChunkedArray) -> pa.Table:
@@ -172,6 +173,7 @@ class _Reader:
                     if self._held != (file, group):
                         self._held, self._rows = (file, group), None
                         self._rows = reader.read_row_group(group, self._columns, use_threads=False)
+                        self._rows = conform(self._rows, self._schema)
                     taken.append(self._rows.take(pc.subtract(here, start)))
                 start = end
         found = pa.concat_tables(taken)

@@ -52,11 +52,11 @@ class Table(Dataset):
         headed = {part for part in parts if by_heads and self.files(f"head-{part}")}
         holed = {part for part in parts if self.files(f"dead-{part}")}
         sources = [
-            self._live(self._source("head", part) if part in headed else self._numbered_base(part), part)
+            self._live(self._heads([part]) if part in headed else self._numbered_base(part), part)
             for part in sorted(holed)
         ]
-        if heads := self._paths("head", sorted(headed - holed)):
-            sources.append(f"select * exclude (file_row_number) from {sql.parquet(heads, self.schema)}")
+        if whole := sorted(headed - holed):
+            sources.append(f"select * exclude (file_row_number) from {self._heads(whole)}")
         plain = self._paths("base", sorted({*parts} - holed - headed)) + self._paths("delta", parts)
         if plain or not sources:
             sources.append(f"from {sql.parquet(plain, self.schema)}")
@@ -212,6 +212,9 @@ class Table(Dataset):
 
     def _source(self, role: str, part: int) -> str:
         return sql.parquet(self.paths(f"{role}-{part}"), self.schema)
+
+    def _heads(self, parts: Iterable[int]) -> str:
+        return sql.parquet(self._paths("head", parts), pa.schema([*self.schema, *schemas.DEAD_ROWS]))
 
     def _dead(self, part: int) -> str:
         return sql.parquet(self.paths(f"dead-{part}"), schemas.DEAD_ROWS)

@@ -147,8 +147,8 @@ def test_a_generated_segment_without_its_manifest_is_not_taken_for_a_leftover(be
 def test_a_newer_format_is_named(bench):
     bench.inject(A)
     [path] = bench.folder.crawldb.path.glob("manifest-*")
-    path.write_text('{"format": 2}')
-    with pytest.raises(StorageError, match=f"{path.name} has format 2.*upgrade"):
+    path.write_text('{"format": 3}')
+    with pytest.raises(StorageError, match=f"{path.name} has format 3.*upgrade"):
         bench.inject(B)
 
 

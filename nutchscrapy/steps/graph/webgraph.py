@@ -17,7 +17,7 @@ from nutchscrapy.steps.graph.sites import authority, load_sites, page
 from nutchscrapy.steps.graph.store import SCHEMAS, WebGraph
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.page_files import PageFile, bundled, files_holding
-from nutchscrapy.store import sql
+from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.manifest import DataFile
 from nutchscrapy.store.segment import Segment
 
@@ -114,8 +114,10 @@ def _save_links(step: Step[WebGraph], bundle: list[PageFile], normalize: bool, f
 
 
 def _outlinks(held: PageFile, number: int) -> str:
-    rows = sql.parquet([held.dataset.path(held.file)], SCHEMAS["links"], numbered=True)
-    wanted = f"kind = {LinkKind.OUTLINK}" if isinstance(held.dataset, Segment) else "true"
+    is_segment = isinstance(held.dataset, Segment)
+    schema = schemas.LINKS if is_segment else SCHEMAS["links"]
+    rows = sql.parquet([held.dataset.path(held.file)], schema, numbered=True)
+    wanted = f"kind = {LinkKind.OUTLINK}" if is_segment else "true"
     return (
         f"select {number} as file, from_url, to_url, file_row_number as position from {rows} where {wanted}"
     )

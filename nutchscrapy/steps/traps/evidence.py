@@ -66,17 +66,10 @@ class Evidence:
         return found
 
     def _read(self, file: int, rows: list[int]) -> Iterator[tuple[Any, ...]]:
-        import pyarrow.parquet as pq
-
         segment, stored = self._files[file]
-        columns, start = ["url", "body", "content_type", "headers"], 0
-        with pq.ParquetFile(segment.path(stored)) as reader:
-            for group in range(reader.num_row_groups):
-                end = start + reader.metadata.row_group(group).num_rows
-                if here := [row - start for row in rows if start <= row < end]:
-                    table = reader.read_row_group(group, columns, use_threads=False)
-                    yield from schemas.rows_of(table.take(here), columns)
-                start = end
+        with segment.reader("fetch", stored, ("url", "body", "content_type", "headers")) as reader:
+            for batch in reader.take(sorted(rows)):
+                yield from schemas.rows_of(batch, batch.column_names)
 
     def _of_parses(self, segment: Segment, urls: Collection[str]) -> dict[str, Gist]:
         """Other documents, and pages that are huge or were not kept. A signature stands for no text."""
