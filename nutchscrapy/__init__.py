@@ -20,10 +20,16 @@ os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 def open(crawl: str | os.PathLike[str]) -> DuckDBPyConnection:
-    """Return a DuckDB connection that holds the crawl's views, as the crawl is at this moment."""
-    from nutchscrapy.store.views import open_crawl  # every `scrapy` command imports this package
+    """Return a DuckDB connection that holds the crawl's views, as the crawl is at this moment.
 
-    return open_crawl(crawl)
+    A remote crawl is reached with the settings of the project in the present folder, as by any command.
+    """
+    # Every `scrapy` command imports this package.
+    from nutchscrapy.cli.call import Call
+    from nutchscrapy.cli.project import crawl_for
+    from nutchscrapy.store.views import open_crawl
+
+    return open_crawl(crawl_for(Call("open"), os.fspath(crawl)).root)
 
 
 def __getattr__(name: str) -> object:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from nutchscrapy.config import Config
-from nutchscrapy.config.objects import NAMED_OBJECTS
+from nutchscrapy.config.objects import ObjectName
 from nutchscrapy.config.plugin_ids import is_included
 from nutchscrapy.errors import InputError, NutchError, suggestion
 from nutchscrapy.text import printable
@@ -66,13 +66,13 @@ class ExtensionPoint:
     def build_all(self, config: Config, order: Iterable[str] = ()) -> dict[str, Any]:
         """Every active plug-in by name. Those in `order` come first."""
         active = self.active(config)
-        names = dict.fromkeys([*(name for name in order if name in active), *active])
+        names = dict.fromkeys([*(name for first in order for name in active if name == first), *active])
         return {name: self.build(name, config) for name in names}
 
     def find(self, name: str) -> Any:
         """The class or function itself."""
-        if name in NAMED_OBJECTS:
-            return NAMED_OBJECTS[name]
+        if isinstance(name, ObjectName):
+            return name.plugin
         path = self.built_in.get(name) or (name if "." in name or ":" in name else self.installed().get(name))
         if path is None:
             hint = suggestion(name, [*self.built_in, *self.installed()])

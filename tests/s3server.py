@@ -150,12 +150,8 @@ def s3_server():
 @pytest.fixture
 def s3(s3_server):
     """The server, with a new bucket at `s3.url`."""
-    from nutchscrapy.config.areas.storage import StorageProperties, use_for_storage
-
-    use_for_storage(StorageProperties())
     s3_server.url = s3_server.new_bucket()
     s3_server.asked.clear()
     with s3_server.in_use():
         yield s3_server
     s3_server.mend()
-    use_for_storage(StorageProperties())

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from nutchscrapy.cli.syntax import COMMON, CONF, DEFINE, HELP, SETTING, Flag
+from nutchscrapy.config.areas.storage import Storage
 from nutchscrapy.errors import InputError, suggestion
 from nutchscrapy.text import without_credentials
 
@@ -25,6 +26,8 @@ class Call:
     command: str
     words: list[str] = field(default_factory=list)
     flags: dict[str, list[str]] = field(default_factory=dict)
+    # Kept once the settings have been loaded.
+    storage: Storage | None = None
 
     @classmethod
     def parse(cls, command: str, arguments: Sequence[str], flags: Sequence[Flag]) -> Call:

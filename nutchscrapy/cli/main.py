@@ -8,12 +8,10 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
-from itertools import chain
 
 from nutchscrapy.cli import callables, commands, nutch2
 from nutchscrapy.cli.call import Call, split_flag
 from nutchscrapy.cli.console import show, tell
-from nutchscrapy.cli.project import config_for
 from nutchscrapy.cli.syntax import COMMON, HELP, Flag, Group
 from nutchscrapy.errors import NutchError
 from nutchscrapy.exits import FAILED, INTERRUPTED, PIPE_CLOSED
@@ -80,10 +78,6 @@ def _run(name: str, arguments: Sequence[str]) -> int:
     if not (arguments or syntax.works_bare):
         tell(syntax.usage(name))
         return FAILED
-    if any(
-        word.lower().startswith("s3") and "://" in word for word in chain(call.words, *call.flags.values())
-    ):
-        config_for(call, quietly=True)  # the settings say how to reach it
     return (nutch2.run(call) if nutch2.applies(call) else commands.load(name).run(call)) or 0
 
 

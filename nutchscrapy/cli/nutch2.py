@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nutchscrapy.cli import commands
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show, tell
-from nutchscrapy.cli.project import config_for, job_for
+from nutchscrapy.cli.project import config_for, crawl_for, folder_for, job_for
 from nutchscrapy.cli.syntax import Flag, Syntax
 from nutchscrapy.errors import InputError
 from nutchscrapy.exits import NOTHING_DUE
@@ -53,10 +54,9 @@ def applies(call: Call) -> bool:
 
 
 def run(call: Call) -> int | None:
-    from nutchscrapy.store.crawl import CrawlFolder
 
     location = call.text(CRAWL_ID.name) or config_for(call, quietly=True).crawl_id
-    crawl = CrawlFolder(location)
+    crawl = crawl_for(call, location)
     if call.command == "inject":
         crawl.require_crawl_or_blank()
     else:
@@ -156,18 +156,17 @@ def _readdb(call: Call, crawl: CrawlFolder) -> int | None:
 
     from nutchscrapy.readers import webpage
     from nutchscrapy.readers.output import write_dump
-    from nutchscrapy.store.files import Folder
     from nutchscrapy.store.segment import segments_in
     from nutchscrapy.store.stored_pages import Stored
     from nutchscrapy.store.views import open_crawl
 
     parts = [part for part in _PAGE_PARTS if call.has(f"-{part}")]
-    with open_crawl(str(crawl.root), config_for(call).memory_mb, query=webpage.VIEWS) as db:
+    with open_crawl(crawl.root, config_for(call).memory_mb, query=webpage.VIEWS) as db:
         records = partial(webpage.records, db, Stored(segments_in(crawl.segments, missing_ok=True)), parts)
         if url := call.text("-url"):
             show(b"".join(records(url=url)).decode().rstrip("\n") or f"{url} not found")
         else:
-            write_dump(Folder(call.required("-dump")), records(regex=call.text("-regex")))
+            write_dump(folder_for(call, call.required("-dump")), records(regex=call.text("-regex")))
             tell(f"WebTable dump: written to {call.required('-dump')}")
     return None
 
@@ -196,11 +195,8 @@ def _on_crawldb(call: Call, crawl: CrawlFolder) -> int | None:
 
 def _is_batch(words: Sequence[str]) -> bool:
     """A segment is named by its path, and a batch by a word that is none."""
-    from nutchscrapy.store.files import Folder
 
-    return (
-        len(words) == 1 and words[0][:1].isdigit() and "/" not in words[0] and not Folder(words[0]).exists()
-    )
+    return len(words) == 1 and words[0][:1].isdigit() and "/" not in words[0] and not Path(words[0]).exists()
 
 
 _FORMS = {

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import tell
 from nutchscrapy.config import Config
-from nutchscrapy.config.load import load_config
+from nutchscrapy.config.scrapy_settings import load_settings
 from nutchscrapy.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from scrapy.settings import Settings
 
     from nutchscrapy.steps.job import Job
+    from nutchscrapy.store.crawl import CrawlFolder
+    from nutchscrapy.store.files import Folder
 
 OUR_SETTINGS = "nutchscrapy.settings"
 PROJECT_FILE = "scrapy.cfg"
@@ -66,11 +68,12 @@ def scrapy_settings(overrides: Mapping[str, object]) -> Settings:
 
 def config_for(call: Call, *, quietly: bool = False) -> Config:
     if settings_module() == OUR_SETTINGS:
-        config, warnings = load_config(overrides=call.settings, defines=call.defines)
+        config, warnings = load_settings({}, call.settings, defines=call.defines)
     else:
         from nutchscrapy.crawl.chosen_settings import read_config
 
         config, warnings = read_config(scrapy_settings(call.settings), None, call.defines)
+    call.storage = config.storage
     for warning in () if quietly else warnings:
         tell(warning)
     return config
@@ -80,3 +83,17 @@ def job_for(call: Call, *, quietly: bool = False) -> Job:
     from nutchscrapy.steps.job import Job
 
     return Job(config_for(call, quietly=quietly))
+
+
+def folder_for(call: Call, location: str) -> Folder:
+    """A folder that the command line names, to be reached as the command's settings say."""
+    from nutchscrapy.store.files import Folder
+
+    return Folder(location, call.storage or config_for(call, quietly=True).storage)
+
+
+def crawl_for(call: Call, location: str) -> CrawlFolder:
+    from nutchscrapy.store.crawl import CrawlFolder
+
+    # A crawl on a disk needs no settings, and loading a project's takes longer than `status` does.
+    return CrawlFolder(folder_for(call, location) if "://" in location else Path(location))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import tell
+from nutchscrapy.cli.project import folder_for
 from nutchscrapy.cli.syntax import Flag
 from nutchscrapy.errors import InputError
 from nutchscrapy.text import counted
@@ -30,14 +31,15 @@ class GivenSegments:
 
     @classmethod
     def of(cls, call: Call, locations: Sequence[str]) -> GivenSegments:
-        from nutchscrapy.store.files import Folder
         from nutchscrapy.store.segment import segments_in
 
         if not (locations or call.has(DIR.name)):
             raise InputError("name a segment, or a folder of them with -dir")
-        named = [segment_at(location) for location in locations]
+        named = [segment_at(call, location) for location in locations]
         found = [
-            segment for folder in call.flags.get(DIR.name, []) for segment in segments_in(Folder(folder))
+            segment
+            for folder in call.flags.get(DIR.name, [])
+            for segment in segments_in(folder_for(call, folder))
         ]
         distinct = {segment.identity: segment for segment in named + found}
         return cls(named, sorted(distinct.values(), key=lambda segment: segment.name))
@@ -57,11 +59,10 @@ class GivenSegments:
                 raise InputError(f"{folder} is not {state} yet: run `nutchscrapy {command} {folder}`")
 
 
-def segment_at(location: str) -> Segment:
-    from nutchscrapy.store.files import Folder
+def segment_at(call: Call, location: str) -> Segment:
     from nutchscrapy.store.segment import Segment, newest_segment
 
-    folder = Folder(location)
+    folder = folder_for(call, location)
     if not Segment.exists(folder) and (newest := newest_segment(folder)):
         raise InputError(f"{location} is a folder of segments, not a segment such as {newest.folder}")
     segment = Segment.load(folder)

@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nutchscrapy.config.areas.storage import use_for_storage
+from nutchscrapy.config.areas.storage import Credentials
 from nutchscrapy.config.folder import RULE_FIELDS, unused_files
 from nutchscrapy.config.names import CONF_DIR, FIELDS, intended_name
+from nutchscrapy.config.objects import ObjectName
 from nutchscrapy.config.other import SETTING_PREFIX, OtherProperties
 from nutchscrapy.config.plugin_ids import is_ours, missing_plugins
 from nutchscrapy.config.properties import PROPERTIES, Config
 from nutchscrapy.config.site_file import SITE_FILE, read_site_file
-from nutchscrapy.config.values import UnusableValue, as_text, convert
+from nutchscrapy.config.values import UnusableValue, as_text, as_texts, convert
 from nutchscrapy.errors import InputError
 from nutchscrapy.text import printable, without_credentials
 
@@ -67,8 +68,8 @@ def load_config(
     other = OtherProperties(
         (given.name, _other_value(given, winners)) for given in assignments if _is_unknown(given.name)
     )
-    config = Config(conf_dir=conf_dir, other=other, **values)
-    use_for_storage(config, {**project, **overrides})
+    credentials = Credentials.among({**project, **overrides})
+    config = Config(conf_dir=conf_dir, other=other, credentials=credentials, **values)
     return config, [printable(warning) for warning in _warnings(config, assignments)]
 
 
@@ -147,10 +148,17 @@ def _value(field: str, winners: Mapping[str, _Assignment]) -> Any:
         # Commas and ${name} mean something else in a rule.
         lines = given.value if isinstance(given.value, list | tuple | set | frozenset) else [given.value]
         return "\n".join(map(str, lines))
+    texts = as_texts(given.value)
     try:
-        return convert(PROPERTIES[field], _substitute(as_text(given.value), winners))
+        value = convert(PROPERTIES[field], _substitute(",".join(texts), winners))
     except UnusableValue as error:
         raise given.error(str(error)) from None
+    objects: dict[str, str] = {text: text for text in texts if isinstance(text, ObjectName)}
+    return (
+        tuple(objects.get(name, name) for name in value)
+        if isinstance(value, tuple)
+        else objects.get(value, value)
+    )
 
 
 def _other_value(given: _Assignment, winners: Mapping[str, _Assignment]) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+
 from nutchscrapy.config.other import as_setting
 from nutchscrapy.config.properties import PROPERTIES
 
@@ -17,6 +19,7 @@ _OLD_NAMES = {
 }
 # Real Nutch properties that we do not act on, though they are spelled almost like ours.
 _LOOKALIKES = ("fetcher.min.crawl.delay", "ftp.content.limit", "ftp.timeout")
+# A typo has about this many wrong characters at most.
 _TYPO_EDITS = 2
 
 
@@ -35,20 +38,9 @@ def intended_name(unknown: str) -> str | None:
     """The name of ours that this one is plainly a typo of."""
     if any(unknown in (name, as_setting(name)) for name in _LOOKALIKES):
         return None
-    edits, nearest = min((_edits(unknown.lower(), name.lower()), name) for name in (*FIELDS, CONF_DIR))
-    return nearest if edits <= _TYPO_EDITS else None
-
-
-def _edits(first: str, second: str) -> int:
-    """Levenshtein's distance, or some number above a typo's when the two are plainly further apart."""
-    if abs(len(first) - len(second)) > _TYPO_EDITS:
-        return _TYPO_EDITS + 1
-    previous = list(range(len(second) + 1))
-    for row, left in enumerate(first, 1):
-        current = [row]
-        for column, right in enumerate(second):
-            current.append(min(previous[column] + (left != right), previous[column + 1] + 1, current[-1] + 1))
-        if min(current) > _TYPO_EDITS:
-            return _TYPO_EDITS + 1
-        previous = current
-    return previous[-1]
+    alike = {
+        name.lower(): name for name in (*FIELDS, CONF_DIR) if abs(len(name) - len(unknown)) <= _TYPO_EDITS
+    }
+    cutoff = max(0.8, 1 - (_TYPO_EDITS + 0.25) / len(unknown or "?"))
+    nearest = difflib.get_close_matches(unknown.lower(), alike, n=1, cutoff=cutoff)
+    return alike[nearest[0]] if nearest else None

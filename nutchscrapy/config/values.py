@@ -10,7 +10,7 @@ from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
-from nutchscrapy.config.objects import name_of
+from nutchscrapy.config.objects import ObjectName, name_of
 from nutchscrapy.config.plugin_ids import url_plugin_id
 from nutchscrapy.config.property import Property
 from nutchscrapy.errors import suggestion
@@ -45,12 +45,20 @@ def convert(described: Property, given: object) -> Any:
 
 def as_text(value: object) -> str:
     """A value as `nutch-site.xml` would spell it."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, list | tuple | set | frozenset):
-        return ",".join(map(as_text, value))
-    is_plugin = callable(value) or is_dataclass(value) or type(value).__repr__ is object.__repr__
-    return name_of(value) if is_plugin else str(value)
+    return ",".join(as_texts(value))
+
+
+def as_texts(value: object) -> list[str]:
+    """The items of a list, or the one value. Two objects in a list never get the same name."""
+    texts: list[str] = []
+    for item in value if isinstance(value, list | tuple | set | frozenset) else [value]:
+        if callable(item) or is_dataclass(item) or type(item).__repr__ is object.__repr__:
+            texts.append(name_of(item, texts))
+        elif isinstance(item, ObjectName):
+            texts.append(item)
+        else:
+            texts.append(str(item).lower() if isinstance(item, bool) else str(item))
+    return texts
 
 
 def _boolean(text: str) -> bool:

@@ -19,7 +19,9 @@ from nutchscrapy.store.table import HostDb
 class SegmentsAlone:
     def __init__(self, fetcher: Fetcher, locations: Sequence[str], resources: ExitStack) -> None:
         self._fetcher = fetcher
-        self._segments = [resources.enter_context(Segment.write(Folder(each))) for each in locations]
+        self._segments = [
+            resources.enter_context(Segment.write(Folder(each, fetcher.config.storage))) for each in locations
+        ]
         if done := next((each for each in self._segments if each.is_fetched), None):
             raise InputError(f"{done.folder} is already fetched: generate a new segment")
         # Held for the whole fetch: two fetchers of one crawl would not keep each other's delays.

@@ -12,6 +12,7 @@ from nutchscrapy.crawl.rounds import Rounds
 from nutchscrapy.crawl.tables import Tables
 from nutchscrapy.errors import InputError
 from nutchscrapy.store.crawl import CrawlFolder
+from nutchscrapy.store.files import Folder
 
 if TYPE_CHECKING:
     from nutchscrapy.crawl.workers.spider_spec import SpiderSpec
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 class LocalRun:
     def __init__(self, driver: Driver, spider: str, arguments: Arguments, spec: SpiderSpec | None) -> None:
         self._driver, self._arguments, self._spec = driver, arguments, spec
-        self._crawl = crawl = CrawlFolder(arguments.dir)
+        self._crawl = crawl = CrawlFolder(Folder(arguments.dir, driver.fetcher.config.storage))
         crawl.require_crawl_or_blank()
         if arguments.replay:
             crawl.require()

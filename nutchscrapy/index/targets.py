@@ -39,7 +39,7 @@ class Destination:
         return "the built-in search" if self.writer == LOCAL else self.location or self.writer
 
     def target(self, folder: Folder | None = None, options: Mapping[str, str] = {}) -> Target:
-        folder = folder or Folder("index")
+        folder = folder or Folder(Path("index"))
         return Target(
             self.writer, self.location, folder, {**self.parameters, "key": self.mapping.key}, options
         )

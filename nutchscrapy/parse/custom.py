@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from nutchscrapy.config import Config
-from nutchscrapy.config.objects import NAMED_OBJECTS
+from nutchscrapy.config.objects import ObjectName
 from nutchscrapy.errors import InputError
 from nutchscrapy.parse.document import Content, Parse, ParseFunction, failed_parse
 from nutchscrapy.parse.extension_points import PARSERS
@@ -41,7 +41,7 @@ class CustomParser:
         if not getattr(parser, "isolated", True):
             return cls(name, types, isolated=False)
         module = type(parser).__module__
-        pickled = _pickled(NAMED_OBJECTS[name]) if name in NAMED_OBJECTS else b""
+        pickled = _pickled(name.plugin) if isinstance(name, ObjectName) else b""
         if pickled is None or module == "__main__":
             logger.warning(
                 "The parser %s runs without time and memory limits, since no other process can load it: "
@@ -55,9 +55,8 @@ class CustomParser:
     def build(self, config: Config) -> ParseFunction:
         if self.folder and self.folder not in sys.path:
             sys.path.append(self.folder)
-        if self.pickled:
-            NAMED_OBJECTS[self.name] = pickle.loads(self.pickled)
-        return self.guarded(PARSERS.build(self.name, config))
+        name = ObjectName(self.name, pickle.loads(self.pickled)) if self.pickled else self.name
+        return self.guarded(PARSERS.build(name, config))
 
     def guarded(self, parser: Any) -> ParseFunction:
         def parse(content: Content) -> Parse:

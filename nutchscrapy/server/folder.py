@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from nutchscrapy.config.areas.storage import Storage
 from nutchscrapy.errors import InputError, NutchError, suggestion
 from nutchscrapy.server.errors import Forbidden, NotFound
 from nutchscrapy.store.crawl import CrawlFolder
-from nutchscrapy.store.files import Folder
+from nutchscrapy.store.files import DEFAULT_STORAGE, Folder
 
 SEED_LISTS = "seedFiles"
 USUAL_CRAWL = "crawl"
@@ -29,18 +30,18 @@ _PARTS = {"crawldb", "linkdb", "hostdb", "pagedb", "segments", "index", "cluster
 class ServedFolder:
     """Either one crawl, or a folder with a crawl in each of its folders."""
 
-    def __init__(self, location: str) -> None:
-        given = Folder(location)
+    def __init__(self, location: str, storage: Storage = DEFAULT_STORAGE) -> None:
+        given = Folder(location, storage)
         if given.is_file() or not given.exists():
             raise InputError(f"there is no folder {location}")
         self._is_crawl = False
         self._is_local = not given.is_remote
-        self.root = Folder(os.path.realpath(location)) if self._is_local else given
+        self.root = Folder(os.path.realpath(location), storage) if self._is_local else given
 
     @property
     def is_one_crawl(self) -> bool:
         # An empty folder may become a crawl, but a crawl never becomes a folder of them.
-        self._is_crawl = self._is_crawl or CrawlFolder(self.root.location).exists()
+        self._is_crawl = self._is_crawl or CrawlFolder(self.root).exists()
         return self._is_crawl
 
     def crawl_ids(self) -> list[str]:
@@ -49,7 +50,7 @@ class ServedFolder:
         found = []
         for name in self.root.names():
             with suppress(NutchError, OSError):
-                if CrawlFolder(self.below(name).location).exists():
+                if CrawlFolder(self.below(name)).exists():
                     found.append(name)
         return found
 
@@ -64,7 +65,7 @@ class ServedFolder:
                 raise NotFound(
                     f"this server has only the crawl {self.root.name!r}: serve its parent folder to have more"
                 )
-            return CrawlFolder(self.root.location)
+            return CrawlFolder(self.root)
         crawl_id = crawl_id or self.default_id()
         if "/" in crawl_id or crawl_id.lower() in _RESERVED:
             raise Forbidden(f"a crawl cannot be named {crawl_id!r}")
@@ -72,7 +73,7 @@ class ServedFolder:
         for entry in self._entries(folder.path, depth=2):
             if entry.is_symlink():
                 self._confine(Path(entry), crawl_id)
-        return CrawlFolder(folder.location)
+        return CrawlFolder(folder)
 
     def existing_crawl(self, crawl_id: str | None) -> CrawlFolder:
         crawl = self.crawl(crawl_id)

@@ -25,9 +25,11 @@ def freegen(
     normalize: bool = False,
     filter: bool = False,
 ) -> Segment:
-    batches = read_seeds(urls, job.rules, report, normalize=normalize, filter=filter)
+    batches = read_seeds(
+        urls, job.rules, report, storage=job.config.storage, normalize=normalize, filter=filter
+    )
     # The fetcher finds the hostdb, and the scope for redirects, by the crawldb, which may not exist yet.
-    beside, now = CrawlFolder(segments.parent.location).crawldb, clock.now()
+    beside, now = CrawlFolder(segments.parent).crawldb, clock.now()
     with (
         CrawlDb.read(beside, missing_ok=True) as crawldb,
         Segment.begin(segments) as segment,

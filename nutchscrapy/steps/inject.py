@@ -52,7 +52,14 @@ def inject(
         if callable(seeds):
             batches = seeds(result.report)
         else:
-            batches = read_seeds(seeds, job.rules, result.report, normalize=normalize, filter=filter)
+            batches = read_seeds(
+                seeds,
+                job.rules,
+                result.report,
+                storage=job.config.storage,
+                normalize=normalize,
+                filter=filter,
+            )
         lines = step.exchange("lines")
         lines.add_batches(_LINES, _as_lines(step.db, batches))
         if not result.report.accepted:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 
-from nutchscrapy.config.areas.storage import IN_FORCE
 from nutchscrapy.store.files import LOCK, SCRATCH, Folder
 from nutchscrapy.store.manifest import Manifest, is_past
 
@@ -36,7 +35,7 @@ def delete_unpinned(folder: Folder, manifests: list[str]) -> set[str]:
 
 def expired(folder: Folder, older: list[str], current: str, unused: list[str]) -> tuple[list[str], list[str]]:
     """Where readers cannot pin: the manifests and files that were replaced `storage.keep.minutes` ago."""
-    if not (keep := IN_FORCE.properties.s3_keep_minutes * 60):
+    if not (keep := folder.storage.keep_minutes * 60):
         return older, unused
     # All times are the server's, and the newest stands for now.
     times = folder.times()

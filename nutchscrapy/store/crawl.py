@@ -17,8 +17,8 @@ _OUR_FOLDERS = {
 
 
 class CrawlFolder:
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        self.root = Folder(location)
+    def __init__(self, root: Folder | os.PathLike[str]) -> None:
+        self.root = root if isinstance(root, Folder) else Folder(root)
         self.crawldb = self.root / "crawldb"
         self.segments = self.root / "segments"
         self.linkdb = self.root / "linkdb"

@@ -12,8 +12,10 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, ClassVar, Protocol
+from typing import TYPE_CHECKING, BinaryIO, ClassVar, Protocol, overload
 
+from nutchscrapy.config import Config
+from nutchscrapy.config.areas.storage import Storage
 from nutchscrapy.errors import InputError, LockedError, StorageError
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 LOCK = ".lock"
 SCRATCH = ".tmp"
+DEFAULT_STORAGE = Config().storage
 _S3_URL = re.compile("s3[an]?://", re.IGNORECASE)
 _MANGLED_URL = re.compile("s3[an]?:/", re.IGNORECASE)
 _FAILED_READ = re.compile(r's3/reading\.py", line .*\n(?:  .*\n)*(?:Storage|OS)Error: (.*)')
@@ -45,7 +48,7 @@ class Folder:
 
     is_remote: ClassVar[bool] = False
 
-    def __new__(cls, location: str | os.PathLike[str]) -> Folder:
+    def __new__(cls, location: str | os.PathLike[str], storage: Storage = DEFAULT_STORAGE) -> Folder:
         if cls is Folder and isinstance(location, str) and "://" in location:
             if not is_s3(location):
                 raise _unsupported(location)
@@ -54,20 +57,26 @@ class Folder:
             return super().__new__(S3Folder)
         return super().__new__(cls)
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
+    # Text may be a URL, so the type checker asks for the settings with it.
+    @overload
+    def __init__(self, location: os.PathLike[str]) -> None: ...
+    @overload
+    def __init__(self, location: str | os.PathLike[str], storage: Storage) -> None: ...
+
+    def __init__(self, location: str | os.PathLike[str], storage: Storage = DEFAULT_STORAGE) -> None:
         # Path("s3://a") is the folder "s3:/a", which nobody means.
         if _MANGLED_URL.match(os.fspath(location)):
             raise InputError(f"{location} is not a URL: give it as a string that starts with s3://")
-        self.path = Path(location)
+        self.path, self.storage = Path(location), storage
 
-    def __reduce__(self) -> tuple[type[Folder], tuple[str]]:
-        return Folder, (self.location,)
+    def __reduce__(self) -> tuple[type[Folder], tuple[str, Storage]]:
+        return Folder, (self.location, self.storage)
 
     def __str__(self) -> str:
         return str(self.path)
 
     def __truediv__(self, name: str) -> Folder:
-        return Folder(self.path / name)
+        return Folder(self.path / name, self.storage)
 
     @property
     def location(self) -> str:
@@ -80,7 +89,7 @@ class Folder:
 
     @property
     def parent(self) -> Folder:
-        return Folder(os.path.normpath(self.path / ".."))
+        return Folder(os.path.normpath(self.path / ".."), self.storage)
 
     def exists(self) -> bool:
         return self.path.exists()
@@ -101,7 +110,7 @@ class Folder:
         return os.path.relpath(other.path.resolve(), self.path.resolve())
 
     def follow(self, way: str) -> Folder:
-        return Folder(way if is_s3(way) else os.path.relpath(self.path.resolve() / way))
+        return Folder(way if is_s3(way) else os.path.relpath(self.path.resolve() / way), self.storage)
 
     def make(self) -> list[Folder]:
         """Create the folder and its parents; return those that were missing, deepest first."""

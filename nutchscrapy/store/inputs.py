@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from nutchscrapy.config.areas.storage import Storage
 from nutchscrapy.errors import InputError
-from nutchscrapy.store.files import Folder
+from nutchscrapy.store.files import DEFAULT_STORAGE, Folder
 from nutchscrapy.text import printable
 
 # Hidden files, and what editors, Office and file managers leave beside the user's own.
@@ -33,13 +34,13 @@ def is_location(text: str) -> bool:
     return bool(_STORAGE_URL.match(text)) or os.path.lexists(os.path.expanduser(text))  # noqa: PTH111
 
 
-def input_files(location: str) -> Iterator[InputFile]:
+def input_files(location: str, storage: Storage = DEFAULT_STORAGE) -> Iterator[InputFile]:
     """The file, or those in the folder and below it by name. Raises at once if there is neither."""
     if not is_location(location):
         raise InputError(printable(f"{location}: no such file or folder"))
     if not _STORAGE_URL.match(location):
         return _on_disk(Path(os.path.expanduser(location)), set())  # noqa: PTH111
-    folder = Folder(location)
+    folder = Folder(location, storage)
     if folder.exists():
         return _remote(folder)
     if not folder.is_file():

@@ -20,6 +20,7 @@ from nutchscrapy.status import SUCCESS, LinkKind, Status
 from nutchscrapy.store import sql, webpage
 from nutchscrapy.store.changes import changes_view
 from nutchscrapy.store.crawl import CrawlFolder
+from nutchscrapy.store.files import Folder
 from nutchscrapy.store.hosts import SitemapDb, hostdb_view, sitemaps_beside, sitemaps_view
 from nutchscrapy.store.pages import PageDb, Parses, files_of, numbered_rows, pages_beside
 from nutchscrapy.store.segment import Segment, rows_of, segments_in
@@ -63,10 +64,10 @@ def reader(memory_mb: int = Config().memory_mb) -> sql.Database:
 
 
 def open_crawl(
-    location: str | os.PathLike[str], memory_mb: int = Config().memory_mb, *, query: str = ""
+    root: Folder | os.PathLike[str], memory_mb: int = Config().memory_mb, *, query: str = ""
 ) -> sql.Database:
     """A DuckDB connection with the crawl's views, as the crawl is now: all, or those that a query names."""
-    crawl = CrawlFolder(location)
+    crawl = CrawlFolder(root)
     crawl.require()
     with ExitStack() as pins:
 

@@ -7,6 +7,10 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pytest
+
+from nutchscrapy.cli.main import main
+from nutchscrapy.config.properties import PROPERTIES
 from nutchscrapy.demo import server
 from tests import commands
 from tests.cli.running import nutch, snapshot
@@ -94,3 +98,19 @@ def test_the_demo_falls_back_to_ports(monkeypatch):
     with server.serving() as sites:
         assert len(set(sites)) == 3
         assert {urlsplit(site).hostname for site in sites} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize("is_in_project", [False, True])
+def test_scrapys_settings_mean_the_same_with_and_without_a_project(is_in_project, monkeypatch, capsys):
+    if is_in_project:
+        Path("own_settings.py").write_text("BOT_NAME = 'shop'")
+        monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setenv("SCRAPY_SETTINGS_MODULE", "own_settings" if is_in_project else "")
+    Path("robots.txt").write_text("User-agent: foobot\nDisallow: /\n")
+    Path("urls.txt").write_text("/a\n")
+    assert main(["robotsparser", "robots.txt", "urls.txt", "-s", "USER_AGENT=foobot/1"]) == 0
+    assert capsys.readouterr().out == "Testing robots.txt for agent names: [foobot]\nnot allowed:\t/a\n"
+    assert main(["showproperties", "-changed", "-s", "RETRY_ENABLED=0"]) == 0
+    assert capsys.readouterr().out == f"{PROPERTIES['retry_times'].name}=0\n"
+    assert main(["showproperties", "-s", "RETRY_ENABLED=maybe"]) == 255
+    assert "RETRY_ENABLED is 'maybe', but must be true or false" in capsys.readouterr().err

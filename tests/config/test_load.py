@@ -10,6 +10,8 @@ from nutchscrapy.config.properties import PROPERTIES
 from nutchscrapy.config.values import as_text
 from nutchscrapy.errors import InputError
 from nutchscrapy.plugins import is_included
+from nutchscrapy.store.files import Folder
+from nutchscrapy.urls.extension_points import FILTERS
 
 
 @pytest.fixture(autouse=True)
@@ -239,3 +241,26 @@ def test_files_without_effect_are_reported_in_one_line():
         "regex-urlfilter.txt (urlfilter.regex.rules takes its place), "
         "slashes.txt (urlnormalizer-slash is off), log4j2.xml, a.template"
     )
+
+
+def test_each_configuration_keeps_its_own_storage_and_keys():
+    first, _ = load_config(project={"AWS_ENDPOINT_URL": "http://127.0.0.1:1", "AWS_ACCESS_KEY_ID": "hush"})
+    folder = Folder("crawl", first.storage)
+    second, _ = load_config()
+    assert (second.storage.endpoint, second.credentials) == ("", {})
+    inherited = (folder / "a").parent.follow("../b").storage
+    assert (inherited.endpoint, inherited.credentials) == (
+        "http://127.0.0.1:1",
+        {"aws_access_key_id": "hush"},
+    )
+    assert b"hush" not in pickle.dumps((first, folder)) + repr((first, inherited)).encode()
+    assert pickle.loads(pickle.dumps(folder)).storage == first.storage
+
+
+def test_each_configuration_keeps_its_own_plugin_objects():
+    one, two, three = (lambda url, number=number: number for number in range(3))
+    first, _ = load_config(project={"NUTCH_URL_FILTERS": [one, two]})
+    second, _ = load_config(project={"NUTCH_URL_FILTERS": [three]})
+    assert second.url_filters == first.url_filters[:1]
+    assert [FILTERS.find(name) for name in (*first.url_filters, *second.url_filters)] == [one, two, three]
+    assert pickle.loads(pickle.dumps(first)) == first

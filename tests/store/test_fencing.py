@@ -9,7 +9,6 @@ import pyarrow as pa
 import pytest
 
 from nutchscrapy.config import Config
-from nutchscrapy.config.areas.storage import use_for_storage
 from nutchscrapy.errors import StorageError
 from nutchscrapy.store import sql
 from nutchscrapy.store.files import Folder
@@ -108,5 +107,5 @@ def test_a_writer_paused_anywhere_harms_nothing_of_its_successor(tmp_path, monke
 
 @pytest.mark.parametrize(("work", "commits"), [(commits_twice, 1), (gives_up, 0)])
 def test_nor_does_a_request_to_s3_that_arrives_late(s3, work, commits):
-    use_for_storage(Config(s3_keep_minutes=0))
-    assert steps_survived(Folder(s3.url), work, commits, partial(paused_on_the_wire, s3)) > 10
+    folder = Folder(s3.url, Config(s3_keep_minutes=0).storage)
+    assert steps_survived(folder, work, commits, partial(paused_on_the_wire, s3)) > 10

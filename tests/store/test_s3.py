@@ -12,7 +12,6 @@ import pyarrow as pa
 import pytest
 
 from nutchscrapy.config import Config
-from nutchscrapy.config.areas.storage import use_for_storage
 from nutchscrapy.errors import InputError, LockedError, StorageError
 from nutchscrapy.store import sql, views
 from nutchscrapy.store.files import Folder, failed_read
@@ -51,7 +50,7 @@ def test_a_query_downloads_only_the_columns_it_reads(s3, remote):
 
 
 def test_the_cache_stays_within_its_setting(remote):
-    use_for_storage(Config(s3_cache_mb=1))
+    remote = Folder(remote.location, Config(s3_cache_mb=1).storage)
     rows, table = with_bodies(remote, 3)
     with views.reader() as db:
         assert sql.fetch(db, f"select body from {rows}")["body"].to_pylist() == table["body"].to_pylist() * 3
@@ -120,8 +119,7 @@ def test_a_refused_connection_is_waited_out(s3, remote):
 
 
 def test_a_lasting_failure_is_one_line_also_from_inside_a_query(s3, remote):
-    rows, _ = with_bodies(remote, 1)
-    use_for_storage(Config(s3_retry_seconds=0))
+    rows, _ = with_bodies(Folder(remote.location, Config(s3_retry_seconds=0).storage), 1)
     with views.reader() as db, s3.down(), pytest.raises(duckdb.Error) as raised:
         sql.count(db, rows)
     assert str(failed_read(raised.value)).endswith(

@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import pytest
 
 from nutchscrapy.config import Config
-from nutchscrapy.config.areas.storage import use_for_storage
 from nutchscrapy.fetch.step_thread import StepThread
 from nutchscrapy.fetch.tasks import Server
 from nutchscrapy.fetch.writer import SegmentWriter
@@ -33,12 +32,6 @@ VIEWS = [
     "from linkdb",
     "select origin from hostdb",
 ]
-
-
-def run(*command):
-    """Until it has read its settings, a command finds no server."""
-    use_for_storage(Config(s3_endpoint="no server", s3_retry_seconds=0))
-    return nutch(*command)
 
 
 def contents(crawl):
@@ -97,7 +90,7 @@ def test_every_command_does_on_s3_what_it_does_on_a_disk(s3, on_disk, tmp_path):
         crawldb, linkdb, segments = (crawl / name for name in ("crawldb", "linkdb", "segments"))
         segment = segments / segments.names()[-1]
         printed = [
-            run(*command).stdout
+            nutch(*command).stdout
             for command in [
                 ("readdb", crawldb, "-stats"),
                 ("readdb", crawldb, "-url", on_disk.home),
@@ -121,14 +114,16 @@ def test_every_command_does_on_s3_what_it_does_on_a_disk(s3, on_disk, tmp_path):
                 ("inject", crawldb, root / "seeds.txt"),
             ]
         ]
-        run("status", crawl)
-        run("generate", crawldb, segments)
+        nutch("status", crawl)
+        nutch("generate", crawldb, segments)
         segment = segments / segments.names()[-1]
         commands.nutchscrapy("fetch", segment, "-D", "fetcher.server.delay=0", cwd=tmp_path)
-        run("parse", segment)
-        run("updatedb", crawldb, segment)
-        run("invertlinks", linkdb, segment)
-        printed.append(run("sql", crawl, "select status, count(*) from crawldb group by 1 order by 1").stdout)
+        nutch("parse", segment)
+        nutch("updatedb", crawldb, segment)
+        nutch("invertlinks", linkdb, segment)
+        printed.append(
+            nutch("sql", crawl, "select status, count(*) from crawldb group by 1 order by 1").stdout
+        )
         dumps = [file.fetch().read_bytes() for file in input_files(out.location)]
         assert (len(dumps), (root / "parquet").names()) == (5, ["part-r-00000.parquet"])
         return [text.replace(str(root), "") for text in printed], dumps, contents(crawl.location)

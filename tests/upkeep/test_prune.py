@@ -5,7 +5,7 @@ import gc
 import pytest
 
 import nutchscrapy
-from nutchscrapy.config.areas.storage import StorageProperties, use_for_storage
+from nutchscrapy.config import Config
 from nutchscrapy.index.update import update_index
 from nutchscrapy.steps.pages import update_pages
 from nutchscrapy.store.crawl import CrawlFolder
@@ -133,7 +133,7 @@ def test_on_s3_replaced_files_stay_for_a_time(bench, frozen, s3):
     first, _ = twice(bench, frozen)
     before = content(bench)
     assert pruned(bench).waiting_bytes
-    use_for_storage(StorageProperties(s3_keep_minutes=0))
+    bench.folder = CrawlFolder(Folder(f"{s3.url}/crawl", Config(s3_keep_minutes=0).storage))
     done = pruned(bench)
     assert done.freed_bytes and not done.waiting_bytes
     assert {name for name in first.names() if "parquet" in name} == Segment.load(first).manifest.file_names()

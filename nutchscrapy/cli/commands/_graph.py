@@ -22,4 +22,4 @@ def needed(call: Call, flag: Flag) -> str:
 
 
 def graph_folder(call: Call) -> Folder:
-    return table_folder(needed(call, GRAPH), "webgraphdb")
+    return table_folder(call, needed(call, GRAPH), "webgraphdb")

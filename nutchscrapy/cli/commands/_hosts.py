@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import tell
 from nutchscrapy.cli.nutch2 import CRAWL_ID
-from nutchscrapy.cli.project import config_for
+from nutchscrapy.cli.project import config_for, crawl_for
 from nutchscrapy.cli.tables import table_folder
 from nutchscrapy.errors import InputError
 
@@ -18,17 +18,16 @@ if TYPE_CHECKING:
 
 
 def crawl_by_id(call: Call) -> CrawlFolder:
-    from nutchscrapy.store.crawl import CrawlFolder
 
-    return CrawlFolder(call.text(CRAWL_ID.name) or config_for(call, quietly=True).crawl_id)
+    return crawl_for(call, call.text(CRAWL_ID.name) or config_for(call, quietly=True).crawl_id)
 
 
-def crawldbs_in(listed: str) -> list[Folder]:
+def crawldbs_in(call: Call, listed: str) -> list[Folder]:
     """Folders separated by commas. Nutch's scripts often name a crawldb's `current`."""
     names = [name.strip().rstrip("/").removesuffix("/current") for name in listed.split(",") if name.strip()]
     if not names:
         raise InputError("<crawldb> is missing")
-    return [table_folder(name, "crawldb") for name in names]
+    return [table_folder(call, name, "crawldb") for name in names]
 
 
 def check_reducers(words: list[str]) -> None:

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import tell
-from nutchscrapy.cli.project import config_for
+from nutchscrapy.cli.project import config_for, crawl_for, folder_for
 from nutchscrapy.cli.segments import DIR, SEGMENTS, GivenSegments, tell_skipped
 from nutchscrapy.cli.syntax import Flag
 from nutchscrapy.cli.tables import table_folder
@@ -54,37 +54,36 @@ def index(call: Call, words: Sequence[str], typed: Sequence[str] = ()) -> int:
 
     from nutchscrapy.index.update import Indexer
     from nutchscrapy.store.crawl import CrawlFolder
-    from nutchscrapy.store.files import Folder
     from nutchscrapy.store.table import LinkDb
 
     linkdb = call.text("-linkdb")
     is_alone = len(words) == 1 and not call.has(DIR.name)
-    if is_alone and not call.has("-nocrawldb") and not Folder(words[0]).exists():
-        CrawlFolder(words[0]).require()
-    if is_alone and (crawl := CrawlFolder(words[0])).exists():
+    if is_alone and not call.has("-nocrawldb") and not folder_for(call, words[0]).exists():
+        crawl_for(call, words[0]).require()
+    if is_alone and (crawl := crawl_for(call, words[0])).exists():
         linkdb = linkdb or (crawl.linkdb.location if LinkDb.exists(crawl.linkdb) else None)
         crawldb = None if call.has("-nocrawldb") else crawl.crawldb.location
         return _run(call, typed, Indexer.update, crawl, crawldb, linkdb)
     crawldb, *named = (None, *words) if call.has("-nocrawldb") else words
     # Up to Nutch 1.3, the linkdb came second.
-    if named and not linkdb and CrawlFolder(str(named[0])).root.name == "linkdb":
+    if named and not linkdb and crawl_for(call, str(named[0])).root.name == "linkdb":
         linkdb = named.pop(0)
     given = GivenSegments.of(call, list(map(str, named)))
     given.require_named(lambda segment: segment.parse_version, "parsed", "parse")
     tell_skipped("Indexer", "not parsed", [segment for segment in given.all if not segment.files("parse")])
     if crawldb is None and not given.all:
         raise InputError("there is no segment to index")
-    root = table_folder(crawldb, "crawldb").parent if crawldb else given.all[0].folder.parent.parent
-    return _run(call, typed, Indexer.update, CrawlFolder(root.location), crawldb, linkdb, given)
+    root = table_folder(call, crawldb, "crawldb").parent if crawldb else given.all[0].folder.parent.parent
+    return _run(call, typed, Indexer.update, CrawlFolder(root), crawldb, linkdb, given)
 
 
 def clean(call: Call, location: str, typed: Sequence[str] = ()) -> int:
     from nutchscrapy.index.update import Indexer
     from nutchscrapy.store.crawl import CrawlFolder
 
-    crawl = CrawlFolder(location)
+    crawl = crawl_for(call, location)
     crawldb = crawl.crawldb if crawl.exists() else crawl.root
-    return _run(call, typed, Indexer.clean, CrawlFolder(crawldb.parent.location), crawldb.location, None)
+    return _run(call, typed, Indexer.clean, CrawlFolder(crawldb.parent), crawldb.location, None)
 
 
 def _run(
@@ -108,9 +107,13 @@ def _run(
     chosen = destinations(call, config, typed)
     with ExitStack() as stack:
         crawldb = (
-            stack.enter_context(CrawlDb.read(table_folder(crawldb_at, "crawldb"))) if crawldb_at else None
+            stack.enter_context(CrawlDb.read(table_folder(call, crawldb_at, "crawldb")))
+            if crawldb_at
+            else None
         )
-        linkdb = stack.enter_context(LinkDb.read(table_folder(linkdb_at, "linkdb"))) if linkdb_at else None
+        linkdb = (
+            stack.enter_context(LinkDb.read(table_folder(call, linkdb_at, "linkdb"))) if linkdb_at else None
+        )
         # A segment's neighbours are read too, so that naming an old one brings back no old page.
         folders = [segment.folder.parent for segment in given.all] if given else [crawl.segments]
         found = {segment.identity: segment for segment in given.all} if given else {}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import tell
-from nutchscrapy.cli.project import job_for
+from nutchscrapy.cli.project import folder_for, job_for
 from nutchscrapy.cli.syntax import Flag
 from nutchscrapy.cli.tables import table_folder
 from nutchscrapy.errors import InputError
@@ -23,19 +23,18 @@ FLAGS = (Flag("-normalize", "normalise the URLs"), Flag("-filter", "leave out wh
 
 def merge_tables(call: Call, table: type[Table], merge: Callable[..., None], step: str, noun: str) -> None:
     from nutchscrapy.readers.output import new_folder
-    from nutchscrapy.store.files import Folder
 
     output, *named = call.positionals(f"<output_{table.kind}>", f"<{table.kind}>", more=math.inf)
     with ExitStack() as stack:
         job, inputs = job_for(call), []
-        for folder in (table_folder(location, table.kind) for location in named):
+        for folder in (table_folder(call, location, table.kind) for location in named):
             if folder.exists():
                 inputs.append(stack.enter_context(table.read(folder)))
             else:
                 tell(f"{step}: skipped {folder}, which does not exist")
         if not inputs:
             raise InputError(f"there is no {table.kind} to merge")
-        with new_folder(Folder(output)) as draft, job, table.write(draft, create=True) as merged:
+        with new_folder(folder_for(call, output)) as draft, job, table.write(draft, create=True) as merged:
             merge(job, merged, inputs, normalize=call.has("-normalize"), filter=call.has("-filter"))
             total, scope = len(merged), merged.state.get("scope", "any")
         if any(each.state.get("scope", "any") != scope for each in inputs):

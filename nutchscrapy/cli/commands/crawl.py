@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from nutchscrapy.cli.call import Call, as_number
+from nutchscrapy.cli.project import crawl_for
 from nutchscrapy.cli.syntax import ROUND_TIME, SETTING, THREADS, Flag, Group, Syntax
 from nutchscrapy.crawl.script import SCRIPT, Script
 from nutchscrapy.errors import InputError
@@ -75,7 +76,7 @@ def run(call: Call) -> int:
     # Before Scrapy starts, so that a mistake is reported at once.
     checked = Arguments.parse(arguments)
     if call.has("-sm") and not checked.seeds:
-        _begin_crawl(checked.dir)
+        _begin_crawl(call, checked.dir)
 
     from nutchscrapy.cli import launch
 
@@ -114,12 +115,11 @@ def _as_script(call: Call, arguments: dict[str, str | None]) -> Script:
     return Script(wait, call.has("-hostdbupdate"), call.text("-sm"), when == "once")
 
 
-def _begin_crawl(location: str) -> None:
+def _begin_crawl(call: Call, location: str) -> None:
     """The spider wants seeds for a crawl that does not exist, and here the sitemaps stand for them."""
-    from nutchscrapy.store.crawl import CrawlFolder
     from nutchscrapy.store.table import CrawlDb
 
-    (crawl := CrawlFolder(location)).require_crawl_or_blank()
+    (crawl := crawl_for(call, location)).require_crawl_or_blank()
     if not crawl.exists():
         with CrawlDb.write(crawl.crawldb, create=True) as crawldb:
             crawldb.commit()

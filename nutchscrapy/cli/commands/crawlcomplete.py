@@ -5,7 +5,7 @@ from __future__ import annotations
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.commands._hosts import crawldbs_in
 from nutchscrapy.cli.console import tell
-from nutchscrapy.cli.project import job_for
+from nutchscrapy.cli.project import folder_for, job_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.errors import InputError
 
@@ -35,8 +35,7 @@ def run(call: Call) -> None:
         raise InputError(f"{'-outputDir' if listed else '-inputDirs'} is missing")
 
     from nutchscrapy.readers.domainstats import crawlcomplete
-    from nutchscrapy.store.files import Folder
 
     with job_for(call) as job:
-        crawlcomplete(job, crawldbs_in(listed), Folder(target), mode)
+        crawlcomplete(job, crawldbs_in(call, listed), folder_for(call, target), mode)
     tell(f"CrawlCompletionStats: written to {target}")

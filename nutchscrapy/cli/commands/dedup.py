@@ -40,7 +40,7 @@ def run(call: Call) -> None:
     group = call.text("-group") or config.dedup_group
     order = tuple((call.text("-compareOrder") or "").replace(",", " ").split()) or config.dedup_order
     rule = Rule.of(replace(config, dedup_group=group, dedup_order=order))
-    with Job(config) as job, CrawlDb.write(table_folder(location, "crawldb")) as crawldb:
+    with Job(config) as job, CrawlDb.write(table_folder(call, location, "crawldb")) as crawldb:
         marked, restored = dedup(job, crawldb, rule, only_exact=call.has("-exact"))
     tell(f"Deduplication: {counted(marked, 'document')} marked as duplicates")
     if restored:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.commands._hosts import check_reducers, crawldbs_in
 from nutchscrapy.cli.console import tell
-from nutchscrapy.cli.project import job_for
+from nutchscrapy.cli.project import folder_for, job_for
 from nutchscrapy.cli.syntax import Group, Syntax
 from nutchscrapy.errors import InputError
 
@@ -26,8 +26,7 @@ def run(call: Call) -> None:
     check_reducers(rest)
 
     from nutchscrapy.readers.domainstats import domainstats
-    from nutchscrapy.store.files import Folder
 
     with job_for(call) as job:
-        domainstats(job, crawldbs_in(listed), Folder(target), mode.lower())
+        domainstats(job, crawldbs_in(call, listed), folder_for(call, target), mode.lower())
     tell(f"DomainStatistics: written to {target}")

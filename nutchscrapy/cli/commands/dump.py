@@ -7,7 +7,7 @@ import re
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show, tell
-from nutchscrapy.cli.project import config_for
+from nutchscrapy.cli.project import config_for, folder_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.errors import InputError
 from nutchscrapy.text import counted
@@ -43,14 +43,14 @@ def run(call: Call) -> None:
 
     from nutchscrapy.exporting import bodies, names
     from nutchscrapy.steps.job import Job
-    from nutchscrapy.store.files import Folder
     from nutchscrapy.store.segment import Segment, segments_in
     from nutchscrapy.store.stored_pages import Stored, watching
     from nutchscrapy.store.views import reader
 
     config = config_for(call)
     segments: dict[str, Segment] = {}
-    for folder in map(Folder, [*call.flags["-segment"], *(word for word in words if word not in more_types)]):
+    for location in [*call.flags["-segment"], *(word for word in words if word not in more_types)]:
+        folder = folder_for(call, location)
         found = [Segment.load(folder)] if Segment.exists(folder) else segments_in(folder)
         if not found:
             raise InputError(f"there is no segment in {folder}")
@@ -63,5 +63,5 @@ def run(call: Call) -> None:
             return
         naming = names.flat_name if call.has("-flatdir") else names.nested_name
         naming = names.reversed_name if call.has("-reverseUrlDirs") else naming
-        files = bodies.dump(job, stored, Folder(call.required("-outputDir")), naming, mime_types)
+        files = bodies.dump(job, stored, folder_for(call, call.required("-outputDir")), naming, mime_types)
     tell(f"FileDumper: {counted(files, 'file')} written to {call.required('-outputDir')}")

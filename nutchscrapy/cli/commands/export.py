@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import tell
-from nutchscrapy.cli.project import config_for
+from nutchscrapy.cli.project import config_for, crawl_for, folder_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.config.areas.exporting import MOST_SHARD_PAGES
 from nutchscrapy.errors import InputError
@@ -60,14 +60,12 @@ def run(call: Call) -> None:
 
     from nutchscrapy.exporting.export import Wanted, export
     from nutchscrapy.steps.job import Job
-    from nutchscrapy.store.crawl import CrawlFolder
-    from nutchscrapy.store.files import Folder
 
     config = config_for(call)
     kept = frozenset(reason for reason, flag in _KEEPING.items() if call.has(flag))
     wanted = Wanted(layout, added, call.text("-where") or "", kept, call.has("-gzip"))
     with Job(replace(config, shard_pages=shard_pages or config.shard_pages)) as job:
-        pages, shards, left_out = export(job, CrawlFolder(location), Folder(out), wanted)
+        pages, shards, left_out = export(job, crawl_for(call, location), folder_for(call, out), wanted)
     tell(f"Export: {counted(pages, 'page')} in {counted(shards, 'shard')} written to {out}")
     for reason, count in left_out.most_common():
         flag = f" ({_KEEPING[reason]} keeps them)" if reason in _KEEPING else ""

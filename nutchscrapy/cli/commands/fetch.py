@@ -17,7 +17,7 @@ SYNTAX = Syntax(
 
 def run(call: Call) -> int:
     (location,) = call.positionals("<segment>")
-    segment_at(location)
+    segment_at(call, location)
 
     from nutchscrapy.cli import launch
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show, tell
-from nutchscrapy.cli.project import job_for
+from nutchscrapy.cli.project import folder_for, job_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.text import counted
 
@@ -29,12 +29,16 @@ def run(call: Call) -> None:
 
     from nutchscrapy.steps.freegen import freegen
     from nutchscrapy.steps.seeds import SeedReport
-    from nutchscrapy.store.files import Folder
 
     report = SeedReport()
     with job_for(call) as job:
         segment = freegen(
-            job, urls, Folder(segments), report, normalize=call.has("-normalize"), filter=call.has("-filter")
+            job,
+            urls,
+            folder_for(call, segments),
+            report,
+            normalize=call.has("-normalize"),
+            filter=call.has("-filter"),
         )
     for example in report.examples:
         tell(f"{_STEP}: {example}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from nutchscrapy import clock
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show, tell
-from nutchscrapy.cli.project import job_for
+from nutchscrapy.cli.project import folder_for, job_for
 from nutchscrapy.cli.syntax import FORCE, ROUND_TIME, Flag, Group, Syntax
 from nutchscrapy.cli.tables import table_folder
 from nutchscrapy.errors import InputError
@@ -58,12 +58,11 @@ def make_segments(call: Call, location: str, segments: str) -> list[Folder]:
     from nutchscrapy.steps.generate import Wanted, generate
     from nutchscrapy.steps.overview import overview
     from nutchscrapy.store.crawl import hostdb_beside
-    from nutchscrapy.store.files import Folder
     from nutchscrapy.store.segment import Segment
     from nutchscrapy.store.table import CrawlDb, HostDb
 
-    own = hostdb_beside(Folder(location))
-    if call.has("-hostdb") and Folder(call.required("-hostdb")).way_to(own) != ".":
+    own = hostdb_beside(folder_for(call, location))
+    if call.has("-hostdb") and folder_for(call, call.required("-hostdb")).way_to(own) != ".":
         raise InputError(f"a crawl has one hostdb, so -hostdb can only name {own}")
     top_n = call.count("-topN")
     wanted = Wanted(
@@ -74,8 +73,8 @@ def make_segments(call: Call, location: str, segments: str) -> list[Folder]:
         filter=not call.has("-noFilter"),
         round_seconds=round_seconds("-roundTime", call.text("-roundTime")),
     )
-    with job_for(call) as job, CrawlDb.write(table_folder(location, "crawldb")) as crawldb:
-        made = generate(job, crawldb, Folder(segments), wanted)
+    with job_for(call) as job, CrawlDb.write(table_folder(call, location, "crawldb")) as crawldb:
+        made = generate(job, crawldb, folder_for(call, segments), wanted)
         if not made:
             with HostDb.read(hostdb_beside(crawldb.folder), missing_ok=True) as hostdb:
                 why = _why_none(overview(job, crawldb, hostdb), call.has("-expr"))

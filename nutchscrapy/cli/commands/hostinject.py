@@ -30,7 +30,7 @@ def run(call: Call) -> None:
     from nutchscrapy.store.table import HostDb
 
     if named:
-        folder = table_folder(named[0], "hostdb")
+        folder = table_folder(call, named[0], "hostdb")
     else:
         (crawl := crawl_by_id(call)).require_crawl_or_blank()
         folder = crawl.hostdb

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show, tell
-from nutchscrapy.cli.project import job_for
+from nutchscrapy.cli.project import crawl_for, folder_for, job_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.text import counted
 
@@ -27,14 +27,12 @@ def run(call: Call) -> None:
     source, target = call.positionals("<nutch_dir>", "<dir>")
 
     from nutchscrapy.importing.crawl import Options, import_crawl
-    from nutchscrapy.store.crawl import CrawlFolder
-    from nutchscrapy.store.files import Folder
 
     options = Options(call.has("-force"), call.has("-skipUnreadable"), call.has("-public"))
-    crawl = CrawlFolder(target)
+    crawl = crawl_for(call, target)
     with job_for(call) as job:
         done = import_crawl(
-            job, Folder(source), crawl, options, lambda what: tell(f"{_STEP}: reading {what}")
+            job, folder_for(call, source), crawl, options, lambda what: tell(f"{_STEP}: reading {what}")
         )
     for note, times in job.notes.items():
         tell(f"{_STEP}: {note}" + (f" ({times:,} times)" if times > 1 else ""))

@@ -29,7 +29,7 @@ def run(call: Call) -> None:
     from nutchscrapy.steps.inject import inject
     from nutchscrapy.store.table import CrawlDb
 
-    with job_for(call) as job, CrawlDb.write(table_folder(location, "crawldb"), create=True) as crawldb:
+    with job_for(call) as job, CrawlDb.write(table_folder(call, location, "crawldb"), create=True) as crawldb:
         result = inject(
             job,
             crawldb,

@@ -37,7 +37,7 @@ def run(call: Call) -> None:
     from nutchscrapy.steps.invertlinks import invertlinks
     from nutchscrapy.store.table import LinkDb
 
-    with job, given.watched(), LinkDb.write(table_folder(location, "linkdb"), create=True) as linkdb:
+    with job, given.watched(), LinkDb.write(table_folder(call, location, "linkdb"), create=True) as linkdb:
         read = invertlinks(
             job, linkdb, given.all, normalize=not call.has("-noNormalize"), filter=not call.has("-noFilter")
         )

@@ -6,7 +6,7 @@ import math
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show, tell
-from nutchscrapy.cli.project import job_for
+from nutchscrapy.cli.project import folder_for, job_for
 from nutchscrapy.cli.segments import DIR, SEGMENTS, GivenSegments, tell_skipped
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.text import counted
@@ -36,9 +36,8 @@ def run(call: Call) -> None:
 
     from nutchscrapy.readers.output import new_folder
     from nutchscrapy.steps.mergesegs import mergesegs
-    from nutchscrapy.store.files import Folder
 
-    output, fetched = Folder(location), [segment for segment in given.all if segment.is_fetched]
+    output, fetched = folder_for(call, location), [segment for segment in given.all if segment.is_fetched]
     with new_folder(output) as draft, job:
         merged = mergesegs(
             job,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.commands._graph import GRAPH, graph_folder, needed
 from nutchscrapy.cli.console import tell
-from nutchscrapy.cli.project import config_for
+from nutchscrapy.cli.project import config_for, folder_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.errors import InputError
 
@@ -46,11 +46,10 @@ def run(call: Call) -> None:
     from nutchscrapy.readers.nodedumper import Grouping, node_lines
     from nutchscrapy.readers.output import write_dump
     from nutchscrapy.steps.graph.store import WebGraph
-    from nutchscrapy.store.files import Folder
 
     with java.connect(config_for(call).memory_mb) as db, WebGraph.read(graph_folder(call)) as graph:
         group = Grouping(by, aggregate) if aggregate else None
-        write_dump(Folder(output), node_lines(db, graph, column, top_n, group, separator))
+        write_dump(folder_for(call, output), node_lines(db, graph, column, top_n, group, separator))
     if not graph.count("nodes"):
         tell(f"NodeDumper: {graph.why_empty()}")
     elif column == "score" and not graph.is_ranked:

@@ -29,7 +29,7 @@ def run(call: Call) -> None:
     from nutchscrapy.steps.parse import parse_segment
     from nutchscrapy.store.segment import Segment
 
-    with job_for(call) as job, Segment.write(segment_at(location).folder) as segment:
+    with job_for(call) as job, Segment.write(segment_at(call, location).folder) as segment:
         pages = parse_segment(
             job, segment, normalize=not call.has("-noNormalize"), filter=not call.has("-noFilter")
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from nutchscrapy import clock
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import tell
-from nutchscrapy.cli.project import job_for
+from nutchscrapy.cli.project import crawl_for, job_for
 from nutchscrapy.cli.segments import tell_skipped
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.errors import InputError
@@ -27,11 +27,10 @@ def run(call: Call) -> None:
     age = _age(call.text("-olderThan") or "0")
 
     from nutchscrapy.steps.prune import prune
-    from nutchscrapy.store.crawl import CrawlFolder
     from nutchscrapy.store.table import CrawlDb
 
     with job_for(call) as job:
-        crawl = CrawlFolder(location)
+        crawl = crawl_for(call, location)
         crawl.require()
         with CrawlDb.write(crawl.crawldb) as crawldb:
             done = prune(job, crawldb, crawl.segments, age)

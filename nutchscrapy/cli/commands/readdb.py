@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from nutchscrapy.cli.call import Call, as_number
 from nutchscrapy.cli.console import show, tell
-from nutchscrapy.cli.project import config_for
+from nutchscrapy.cli.project import config_for, folder_for
 from nutchscrapy.cli.syntax import LISTEN, Flag, Group, Syntax
 from nutchscrapy.cli.tables import table_folder
 from nutchscrapy.status import Status
@@ -57,11 +57,13 @@ def run(call: Call) -> None:
     from nutchscrapy.readers import java
     from nutchscrapy.readers.output import write_dump
     from nutchscrapy.readers.statistics import statistics
-    from nutchscrapy.store.files import Folder
     from nutchscrapy.store.table import CrawlDb
 
     config = config_for(call)
-    with CrawlDb.read(table_folder(location, "crawldb")) as crawldb, java.connect(config.memory_mb) as db:
+    with (
+        CrawlDb.read(table_folder(call, location, "crawldb")) as crawldb,
+        java.connect(config.memory_mb) as db,
+    ):
         if action == "-stats":
             for lines in statistics(db, crawldb, by_host=call.has("-sort")):
                 show(lines)
@@ -69,7 +71,7 @@ def run(call: Call) -> None:
             show(reader.record_of(db, crawldb, call.required("-url")))
         elif action == "-topN":
             least = as_number("<min>", rest[1], -_LARGEST_SCORE, _LARGEST_SCORE) if rest[1:] else 0.0
-            write_dump(Folder(rest[0]), reader.best(db, crawldb, call.count("-topN") or 0, least))
+            write_dump(folder_for(call, rest[0]), reader.best(db, crawldb, call.count("-topN") or 0, least))
             tell(f"CrawlDb topN: written to {rest[0]}")
         else:
             tests = reader.Tests(
@@ -79,6 +81,6 @@ def run(call: Call) -> None:
                 condition=call.text("-expr"),
                 sample=call.number("-sample", 0, 1),
             )
-            target = Folder(call.required("-dump"))
+            target = folder_for(call, call.required("-dump"))
             reader.dump(db, crawldb.check_fully(), target, call.choice("-format", _FORMATS), tests)
             tell(f"CrawlDb dump: written to {target}")

@@ -6,7 +6,7 @@ from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.commands._hosts import crawl_by_id
 from nutchscrapy.cli.console import show, stream, tell
 from nutchscrapy.cli.nutch2 import CRAWL_ID
-from nutchscrapy.cli.project import config_for
+from nutchscrapy.cli.project import config_for, folder_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.cli.tables import table_folder
 from nutchscrapy.errors import InputError
@@ -40,14 +40,13 @@ def run(call: Call) -> None:
     from nutchscrapy.readers import hostdb as reader
     from nutchscrapy.readers import java
     from nutchscrapy.readers.output import write_dump
-    from nutchscrapy.store.files import Folder
     from nutchscrapy.store.table import HostDb
 
     config, target = config_for(call), None
     if call.has(CRAWL_ID.name) or not words or (len(words) == 1 and _is_key(words[0])):
         folder, host = crawl_by_id(call).hostdb, host or next(iter(words), None)
     else:
-        folder, target = table_folder(words[0], "hostdb"), next(iter(words[1:]), None)
+        folder, target = table_folder(call, words[0], "hostdb"), next(iter(words[1:]), None)
     if host and (target or layout != "records" or call.has("-expr")):
         raise InputError("ask for one host or for a dump, not both")
     with HostDb.read(folder) as hostdb, java.connect(config.memory_mb) as db:
@@ -55,7 +54,7 @@ def run(call: Call) -> None:
         if host:
             show(reader.record_of(db, hostdb, host, named=not call.has("-get")))
         elif target:
-            write_dump(Folder(target), lines, "part-m-00000")
+            write_dump(folder_for(call, target), lines, "part-m-00000")
             tell(f"ReadHostDb: written to {target}")
         else:
             stream(lines)

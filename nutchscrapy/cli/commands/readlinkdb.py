@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import stream, tell
-from nutchscrapy.cli.project import config_for
+from nutchscrapy.cli.project import config_for, folder_for
 from nutchscrapy.cli.syntax import LISTEN, Flag, Group, Syntax
 from nutchscrapy.cli.tables import table_folder
 
@@ -30,14 +30,13 @@ def run(call: Call) -> None:
     from nutchscrapy.readers.linkdb import dump, inlinks_of
     from nutchscrapy.readers.output import write_dump
     from nutchscrapy.store import views
-    from nutchscrapy.store.files import Folder
     from nutchscrapy.store.table import LinkDb
 
     config = config_for(call)
-    with LinkDb.read(table_folder(location, "linkdb")) as linkdb, views.reader(config.memory_mb) as db:
+    with LinkDb.read(table_folder(call, location, "linkdb")) as linkdb, views.reader(config.memory_mb) as db:
         if action == "-url":
             stream(inlinks_of(db, linkdb, call.required("-url")))
         else:
-            target = Folder(call.required("-dump"))
+            target = folder_for(call, call.required("-dump"))
             write_dump(target, dump(db, linkdb.check_fully(), call.text("-regex")))
             tell(f"LinkDb dump: written to {target}")

@@ -6,7 +6,7 @@ import math
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show, stream, tell
-from nutchscrapy.cli.project import config_for
+from nutchscrapy.cli.project import config_for, folder_for
 from nutchscrapy.cli.segments import DIR, SEGMENTS, GivenSegments, segment_at
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.errors import InputError
@@ -44,7 +44,6 @@ def run(call: Call) -> None:
     from nutchscrapy.readers.output import write_dump
     from nutchscrapy.readers.segment_records import NutchPart
     from nutchscrapy.readers.segments import SegmentReader
-    from nutchscrapy.store.files import Folder
     from nutchscrapy.store.segment import Segment
 
     parts = [part for part in NutchPart if not call.has(f"-no{part.name.lower()}")]
@@ -58,11 +57,11 @@ def run(call: Call) -> None:
                 show(line)
             return
         location, wanted = call.positionals("<segment>", "<url>" if action == "-get" else "<out_dir>")
-        folder = segment_at(location).folder
+        folder = segment_at(call, location).folder
         with folder.parent.watched(), Segment.read(folder) as segment:
             if action == "-dump":
-                write_dump(Folder(wanted), reader.dump(segment.check_fully()), "dump")
-                tell(f"SegmentReader: written to {Folder(wanted) / 'dump'}")
+                write_dump(folder_for(call, wanted), reader.dump(segment.check_fully()), "dump")
+                tell(f"SegmentReader: written to {folder_for(call, wanted) / 'dump'}")
             elif first := next(records := reader.get(segment, wanted), None):
                 stream([first, *records])
             else:

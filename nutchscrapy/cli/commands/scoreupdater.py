@@ -31,7 +31,7 @@ def run(call: Call) -> None:
     with (
         job_for(call) as job,
         WebGraph.read(graph_folder(call)) as graph,
-        CrawlDb.write(table_folder(needed(call, _CRAWLDB), "crawldb")) as crawldb,
+        CrawlDb.write(table_folder(call, needed(call, _CRAWLDB), "crawldb")) as crawldb,
     ):
         scoreupdater(job, crawldb, graph)
     tell(f"ScoreUpdater: {counted(len(crawldb), 'URL')} scored from {counted(graph.count('nodes'), 'node')}")

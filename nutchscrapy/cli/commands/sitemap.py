@@ -37,8 +37,8 @@ def run(call: Call) -> int:
         raise InputError("give -sitemapUrls, -hostdb or both")
     set_by_flags(call, _PROPERTIES)
     arguments = {
-        "crawldb": table_folder(location, "crawldb"),
-        "hostdb": table_folder(call.required("-hostdb"), "hostdb") if call.has("-hostdb") else None,
+        "crawldb": table_folder(call, location, "crawldb"),
+        "hostdb": table_folder(call, call.required("-hostdb"), "hostdb") if call.has("-hostdb") else None,
         "given": call.text("-sitemapUrls"),
     }
 

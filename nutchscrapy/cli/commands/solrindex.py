@@ -8,6 +8,7 @@ from pathlib import Path
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.commands._indexing import INDEX_FLAGS, INDEX_FORM, index
 from nutchscrapy.cli.console import tell
+from nutchscrapy.cli.project import folder_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 
 SYNTAX = Syntax(
@@ -22,18 +23,17 @@ SYNTAX = Syntax(
 def run(call: Call) -> int:
     if call.has("-schema"):
         call.positionals()
-        _write_conf(call.required("-schema"))
+        _write_conf(call, call.required("-schema"))
         return 0
     url, *words = call.positionals("<solr_url>", more=math.inf)
     return index(call, words, [f"solr:{url}"])
 
 
-def _write_conf(location: str) -> None:
+def _write_conf(call: Call, location: str) -> None:
     from nutchscrapy.index import writers
     from nutchscrapy.readers.output import new_folder
-    from nutchscrapy.store.files import Folder
 
-    with new_folder(Folder(location)) as draft:
+    with new_folder(folder_for(call, location)) as draft:
         for path in Path(writers.__file__).with_name("solr_conf").iterdir():
             draft.create(path.name, path.read_bytes())
     tell(f"Wrote {location}. Make a core from it with: solr create -c nutch -d {location}")

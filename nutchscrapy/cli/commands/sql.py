@@ -7,7 +7,7 @@ import sys
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import stream
-from nutchscrapy.cli.project import config_for
+from nutchscrapy.cli.project import config_for, folder_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 
 _FORMATS = ("table", "csv", "json")
@@ -29,5 +29,5 @@ def run(call: Call) -> None:
     from nutchscrapy.store.views import open_crawl
 
     config = config_for(call)
-    with open_crawl(location, config.memory_mb, query=query) as db:
+    with open_crawl(folder_for(call, location), config.memory_mb, query=query) as db:
         stream(answer(db, query, layout, shutil.get_terminal_size().columns if sys.stdout.isatty() else None))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show
+from nutchscrapy.cli.project import crawl_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 
 _FORMATS = ("text", "json")
@@ -24,7 +25,6 @@ def run(call: Call) -> None:
     import json
 
     from nutchscrapy.readers.status import as_text, survey
-    from nutchscrapy.store.crawl import CrawlFolder
 
-    found = survey(CrawlFolder(location))
+    found = survey(crawl_for(call, location))
     show(json.dumps(found) if layout == "json" else as_text(found))

@@ -38,7 +38,7 @@ def run(call: Call) -> None:
     from nutchscrapy.steps.updatedb import updatedb
     from nutchscrapy.store.table import CrawlDb
 
-    with job, CrawlDb.write(table_folder(location, "crawldb")) as crawldb:
+    with job, CrawlDb.write(table_folder(call, location, "crawldb")) as crawldb:
         result = updatedb(
             job,
             crawldb,

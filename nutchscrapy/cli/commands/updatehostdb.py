@@ -61,8 +61,8 @@ def run(call: Call) -> None:
 
     if call.has("-hostdb"):
         call.one_of("-hostdb", CRAWL_ID.name)
-        folder = table_folder(call.required("-hostdb"), "hostdb")
-        source = table_folder(call.required("-crawldb"), "crawldb") if call.has("-crawldb") else None
+        folder = table_folder(call, call.required("-hostdb"), "hostdb")
+        source = table_folder(call, call.required("-crawldb"), "crawldb") if call.has("-crawldb") else None
     else:
         (crawl := crawl_by_id(call)).require()
         folder, source = crawl.hostdb, crawl.crawldb

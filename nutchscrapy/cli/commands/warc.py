@@ -6,7 +6,7 @@ import math
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import tell
-from nutchscrapy.cli.project import config_for
+from nutchscrapy.cli.project import config_for, folder_for
 from nutchscrapy.cli.segments import DIR, SEGMENTS, GivenSegments
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.errors import InputError
@@ -33,7 +33,6 @@ def run(call: Call) -> None:
     from nutchscrapy.exporting.bodies import write_warcs
     from nutchscrapy.exporting.warc import Warc
     from nutchscrapy.steps.job import Job
-    from nutchscrapy.store.files import Folder
     from nutchscrapy.store.stored_pages import Stored, watching
 
     config = config_for(call)
@@ -44,5 +43,7 @@ def run(call: Call) -> None:
     warc = Warc(call.has("-gzip"), call.has("-includeParseData"), call.has("-includeParseText"))
     with watching(segment.folder.parent for segment in given.all), Job(config) as job:
         only_successes = call.has("-onlySuccessfulResponses")
-        pages = write_warcs(job, Stored(given.all), Folder(out), warc, only_successes=only_successes)
+        pages = write_warcs(
+            job, Stored(given.all), folder_for(call, out), warc, only_successes=only_successes
+        )
     tell(f"WARCExporter: {counted(pages, 'page')} written to {out}")

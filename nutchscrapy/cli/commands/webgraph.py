@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.commands._graph import GRAPH, graph_folder
 from nutchscrapy.cli.console import tell
-from nutchscrapy.cli.project import job_for
+from nutchscrapy.cli.project import folder_for, job_for
 from nutchscrapy.cli.segments import DIR, GivenSegments, tell_skipped
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.errors import InputError
@@ -39,10 +39,12 @@ def run(call: Call) -> None:
 
     from nutchscrapy.steps.graph.store import WebGraph
     from nutchscrapy.steps.graph.webgraph import webgraph
-    from nutchscrapy.store.files import Folder
 
     with job_for(call) as job, ExitStack() as stack:
-        parents = [*map(Folder, folders), *(Folder(location).parent for location in named)]
+        parents = [
+            *(folder_for(call, each) for each in folders),
+            *(folder_for(call, location).parent for location in named),
+        ]
         for folder in {folder.location: folder for folder in parents if folder.exists()}.values():
             stack.enter_context(folder.watched())
         given = GivenSegments.of(Call(call.command, flags={DIR.name: folders}), named)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show
-from nutchscrapy.cli.project import config_for
+from nutchscrapy.cli.project import config_for, crawl_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 
 _FORMATS = ("text", "json")
@@ -30,7 +30,6 @@ def run(call: Call) -> None:
 
     from nutchscrapy.explain.absence import UNBOUNDED
     from nutchscrapy.explain.answer import explain
-    from nutchscrapy.store.crawl import CrawlFolder
 
-    found = explain(CrawlFolder(location), url, config, UNBOUNDED if call.has("-all") else None)
+    found = explain(crawl_for(call, location), url, config, UNBOUNDED if call.has("-all") else None)
     show(json.dumps(found.as_json()) if layout == "json" else found.as_text())

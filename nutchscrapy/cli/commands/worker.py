@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from nutchscrapy.cli.call import Call
+from nutchscrapy.cli.project import crawl_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.errors import InputError
 
@@ -29,9 +30,8 @@ def run(call: Call) -> int:
             raise InputError(f"-a takes name=value, not {given!r}")
 
     from nutchscrapy.cli import launch
-    from nutchscrapy.store.crawl import CrawlFolder
     from nutchscrapy.store.table import CrawlDb
 
-    with CrawlDb.read(CrawlFolder(location).crawldb, missing_ok=True) as crawldb:
+    with CrawlDb.read(crawl_for(call, location).crawldb, missing_ok=True) as crawldb:
         spider = call.text("-spider") or crawldb.state.get("spider", "nutch")
     return launch.join(call, spider, arguments, call.text("-o"))

@@ -24,6 +24,7 @@ from nutchscrapy.errors import LeaseLost, NutchError, StorageError
 from nutchscrapy.fetch import recall
 from nutchscrapy.steps.job import explained
 from nutchscrapy.store.crawl import CrawlFolder
+from nutchscrapy.store.files import Folder
 from nutchscrapy.store.table import CrawlDb, HostDb
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Peer:
         self._tick = config.lease_seconds / RENEWALS_PER_LEASE
         self.connection = Connection(settings, timeout=config.lease_seconds / 2)
         self.start_urls = StartUrlQueue(self.connection, spider)
-        self.crawl = CrawlFolder(arguments.dir)
+        self.crawl = CrawlFolder(Folder(arguments.dir, config.storage))
         self.terms = identity.terms(spider, driver, self.crawl)
         self._child = Child(driver, arguments.dir) if settings.getbool(IS_MEMBER) else None
         self._children = Processes(driver, spec, arguments.workers - 1) if spec else None

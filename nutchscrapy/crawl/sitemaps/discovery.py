@@ -48,7 +48,9 @@ class CrawlSitemaps:
 
         def pages(report: SeedReport) -> Iterator[pa.RecordBatch]:
             sitemaps: list[str] = []
-            yield from read_seeds(seeds, self._job.rules, report, sitemaps=sitemaps)
+            yield from read_seeds(
+                seeds, self._job.rules, report, storage=self._job.config.storage, sitemaps=sitemaps
+            )
             if sitemaps:
                 self._give(sitemaps)
                 if not report.accepted:

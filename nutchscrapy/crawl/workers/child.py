@@ -17,6 +17,7 @@ from nutchscrapy.crawl.workers.member import Member
 from nutchscrapy.crawl.workers.sockets import SocketChannel
 from nutchscrapy.fetch.tasks import Deferral
 from nutchscrapy.store.crawl import CrawlFolder
+from nutchscrapy.store.files import Folder
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
@@ -33,7 +34,7 @@ class Child:
     parent: ClassVar[Channel]
 
     def __init__(self, driver: Driver, location: str) -> None:
-        self._driver, self._crawl = driver, CrawlFolder(location)
+        self._driver, self._crawl = driver, CrawlFolder(Folder(location, driver.fetcher.config.storage))
         self._is_told_to_stop = False
         self.meter = Meter(driver.crawler, counts_items=False)
 

@@ -34,7 +34,7 @@ def refresh(root: Folder, files: IndexFiles, config: Config, tell: Callable[[str
     def progress(pages: int) -> None:
         tell(f"Indexing {pages:,} page{'' if pages == 1 else 's'}")
 
-    crawl, folder = CrawlFolder(str(root)), files.index_folder
+    crawl, folder = CrawlFolder(root), files.index_folder
     with Job(config) as job:
         try:
             update_index(job, crawl, LOCAL, folder=folder, wait=0, progress=progress)

@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from tempfile import mkdtemp
 from typing import cast
 
@@ -45,7 +46,8 @@ class Searcher:
     """Keep one for as long as you like, and share it between threads: each search sees the last commit."""
 
     def __init__(self, crawl_dir: str | os.PathLike[str], config: Config | None = None) -> None:
-        self._root, self._config = Folder(crawl_dir), config or Config()
+        self._config = config or Config()
+        self._root = Folder(crawl_dir, self._config.storage)
         self._analysis = Analysis(self._config)
         self._files = IndexFiles(self._root / "index", self._analysis)
         self._ranking = Ranking(self._files.schema, self._analysis.words, self._config)
@@ -64,7 +66,7 @@ class Searcher:
             if not is_read_only(error) or self._scratch or self.has_index:
                 raise
             tell("The crawl is read-only and has no index, so one is built that lasts only for now")
-            self._scratch = Folder(mkdtemp(prefix="nutchscrapy-"))
+            self._scratch = Folder(Path(mkdtemp(prefix="nutchscrapy-")))
             weakref.finalize(self, self._scratch.delete_all)
             self._files = IndexFiles(self._scratch, self._analysis)
             refresh(self._root, self._files, self._config, tell)

@@ -14,7 +14,6 @@ from typing import Any
 import pyarrow as pa
 
 from nutchscrapy.config import Config
-from nutchscrapy.config.areas.storage import use_for_storage
 from nutchscrapy.errors import InputError, NutchError, StorageError
 from nutchscrapy.scoring.chain import Scoring
 from nutchscrapy.scoring.schedules import FetchSchedule
@@ -72,16 +71,14 @@ def packed_plugins(job: Job) -> dict[str, bytes | NutchError]:
 
 
 def pack_order(config: Config, order: Order) -> bytes:
-    # Apart, because unpickling a folder may need the settings for storage.
-    return pack((config, pack(order)))
+    return pack((config, order))
 
 
 def run(packed_order: bytes, item: bytes, worker: str, local_folder: str) -> bytes:
     """Return a pickled Outcome, or a NutchError."""
     try:
         config, order = pickle.loads(packed_order)
-        use_for_storage(config)
-        return pack(_outcome(config, pickle.loads(order), pickle.loads(item), local_folder))
+        return pack(_outcome(config, order, pickle.loads(item), local_folder))
     except Exception as error:
         if (known := explained(error)) is None:
             raise

@@ -97,7 +97,14 @@ def _partitions_for(rows: int) -> int:
 
 def _load_lines(step: Step[HostDb], sources: Sources, report: SeedReport) -> None:
     assert sources.hosts
-    seeds = read_seeds(sources.hosts, step.job.rules, report, filter=False, bare_scores=sources.has_scores)
+    seeds = read_seeds(
+        sources.hosts,
+        step.job.rules,
+        report,
+        storage=step.job.config.storage,
+        filter=False,
+        bare_scores=sources.has_scores,
+    )
 
     def numbered() -> Iterator[pa.RecordBatch]:
         for batch in seeds:

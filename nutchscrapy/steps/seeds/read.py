@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nutchscrapy.config.areas.storage import Storage
 from nutchscrapy.errors import InputError
 from nutchscrapy.steps.seeds.addresses import FILE_ENDING
 from nutchscrapy.steps.seeds.items import split_items
@@ -16,6 +17,7 @@ from nutchscrapy.steps.seeds.lines import LineReader
 from nutchscrapy.steps.seeds.report import SeedReport, shown
 from nutchscrapy.steps.seeds.sources import BLOCK_LINES, SeedText, find_seeds
 from nutchscrapy.steps.seeds.table import find_table
+from nutchscrapy.store.files import DEFAULT_STORAGE
 
 if TYPE_CHECKING:
     from nutchscrapy.urls.rules import UrlRules
@@ -46,6 +48,7 @@ def read_seeds(
     rules: UrlRules,
     report: SeedReport,
     *,
+    storage: Storage = DEFAULT_STORAGE,
     normalize: bool = True,
     filter: bool = True,
     bare_scores: bool = False,
@@ -57,7 +60,7 @@ def read_seeds(
     InputError at once; an unreadable file, or finding no seed line at all, raises it during iteration.
     With `bare_scores`, a number after a seed is its score. Given a list, seeds that are sitemaps go there.
     """
-    texts = find_seeds(source)
+    texts = find_seeds(source, storage)
 
     def batches() -> Iterator[pa.RecordBatch]:
         lines_before, examples_before = report.accepted + report.rejected, len(report.examples)

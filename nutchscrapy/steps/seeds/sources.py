@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from io import BufferedIOBase
 
+from nutchscrapy.config.areas.storage import Storage
 from nutchscrapy.errors import InputError
 from nutchscrapy.steps.seeds.addresses import is_plainly_url, unwrapped
 from nutchscrapy.steps.seeds.report import shown
@@ -31,20 +32,20 @@ class SeedText:
     blocks: Iterator[str]
 
 
-def find_seeds(source: str | Sequence[str]) -> Iterator[SeedText]:
+def find_seeds(source: str | Sequence[str], storage: Storage) -> Iterator[SeedText]:
     """Raises at once if there is no such source; no file is opened until its blocks are read."""
     if not isinstance(source, str):
         return iter([SeedText(GIVEN_LINES, _line_blocks(source))])
     if not source.strip():
         raise InputError("no seeds were named: give a folder, a file or a URL")
     if is_location(source):
-        return (SeedText(printable(file.name), _file_blocks(file)) for file in input_files(source))
+        return (SeedText(printable(file.name), _file_blocks(file)) for file in input_files(source, storage))
     urls = _listed_urls(source)
     if not is_plainly_url(urls[0]):
         raise InputError(
             f"seeds {shown(source)}: no such file or folder (a URL starts with http:// or https://)"
         )
-    return find_seeds(urls)
+    return find_seeds(urls, storage)
 
 
 def _listed_urls(argument: str) -> list[str]:

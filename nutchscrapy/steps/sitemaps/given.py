@@ -15,7 +15,7 @@ logger = logging.getLogger("nutchscrapy")
 def read_given(job: Job, source: str) -> list[str]:
     """Every line of a folder or file, or the URLs themselves. A host comes back as its root URL."""
     report = SeedReport()
-    batches = read_seeds(source, job.rules, report, normalize=False, filter=False)
+    batches = read_seeds(source, job.rules, report, storage=job.config.storage, normalize=False, filter=False)
     urls = [url for batch in batches for url in batch["url"].to_pylist()]
     report.require_some("sitemaps")
     for example in report.examples:

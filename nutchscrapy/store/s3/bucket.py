@@ -19,7 +19,7 @@ import boto3
 from botocore import exceptions
 from botocore.config import Config
 
-from nutchscrapy.config.areas.storage import IN_FORCE
+from nutchscrapy.config.areas.storage import Storage
 from nutchscrapy.errors import InputError, StorageError
 from nutchscrapy.text import printable, without_credentials
 
@@ -41,6 +41,8 @@ _BROKEN_TRANSFER = (
     *(exceptions.IncompleteReadError, exceptions.FlexibleChecksumError),
 )
 _making_client = threading.Lock()
+# DuckDB names a file by text alone, so a file's address has the id of its settings.
+_storages: dict[str, Storage] = {}
 
 
 class Entry(NamedTuple):
@@ -61,8 +63,10 @@ class Unchanged(Exception):
 class Bucket:
     """A missing object raises FileNotFoundError, and a failed condition FileExistsError."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, storage: Storage) -> None:
+        self.name, self.storage = name, storage
+        # Two services may each have a bucket of this name.
+        self.label = f"{storage.id}-{name}"
         self._failing_since: float | None = None
         self._failed_at = self._warned_at = -_QUIET_SECONDS
 
@@ -166,7 +170,7 @@ class Bucket:
     def delete_once(self, key: str) -> None:
         """For a key that another may write next, which a second try would then delete."""
         with suppress(exceptions.BotoCoreError, exceptions.ClientError):
-            _client().delete_object(Bucket=self.name, Key=key)
+            _client(self.storage).delete_object(Bucket=self.name, Key=key)
 
     def ask(self, operation: str, about: str, **arguments: Any) -> Any:
         return self._persist(about, lambda client: getattr(client, operation)(Bucket=self.name, **arguments))
@@ -179,7 +183,7 @@ class Bucket:
         while True:
             next(tries or iter(()), None)
             try:
-                result = request(_client())
+                result = request(_client(self.storage))
             except (exceptions.BotoCoreError, exceptions.ClientError) as error:
                 if not _is_passing(error):
                     self._failing_since = None
@@ -187,7 +191,7 @@ class Bucket:
                 # One outage has one allowance, so that closing after it does not wait again.
                 since = min(since, self._note_failure())
                 failing = time.monotonic() - since
-                if failing >= IN_FORCE.properties.s3_retry_seconds:
+                if failing >= self.storage.retry_seconds:
                     raise StorageError(f"{self._told(key, error)} (tried for {failing:.0f} s)") from error
                 if failing > _WARN_SECONDS and self._warned_at < since:
                     self._warned_at = time.monotonic()
@@ -226,19 +230,24 @@ class Bucket:
         if isinstance(error, exceptions.ClientError):
             cause = f"{error.response['Error'].get('Message')} ({_answer(error)[1]})"
         elif isinstance(error, exceptions.EndpointConnectionError):
-            cause = f"cannot connect to {_client().meta.endpoint_url}"
+            cause = f"cannot connect to {_client(self.storage).meta.endpoint_url}"
         return printable(without_credentials(f"{self.url(key)}: {cause}"))
 
 
+def bucket_named(name: str, storage: Storage) -> Bucket:
+    _storages.setdefault(storage.id, storage)
+    return bucket_labelled(f"{storage.id}-{name}")
+
+
 @functools.cache
-def bucket_named(name: str) -> Bucket:
-    return Bucket(name)
+def bucket_labelled(label: str) -> Bucket:
+    storage_id, _, name = label.partition("-")
+    return Bucket(name, _storages[storage_id])
 
 
-def _client() -> Any:
-    chosen = IN_FORCE.properties
+def _client(storage: Storage) -> Any:
     with _making_client:
-        return _client_for(chosen.s3_endpoint, chosen.s3_region, **IN_FORCE.credentials)
+        return _client_for(storage.endpoint, storage.region, **storage.credentials)
 
 
 @functools.cache

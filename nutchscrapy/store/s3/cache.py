@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from nutchscrapy.config.areas.storage import IN_FORCE
+from nutchscrapy.config.areas.storage import Storage
 from nutchscrapy.errors import LockedError
 from nutchscrapy.store.files import LOCK, Folder
 
@@ -34,7 +34,7 @@ class _Copy(NamedTuple):
 
 class Cache:
     def __init__(self) -> None:
-        self._temporary = Folder(tempfile.gettempdir())
+        self._temporary = Folder(Path(tempfile.gettempdir()))
         self._sweep()
         self.name = f"nutchscrapy-s3-{secrets.token_hex(8)}"
         home = self._temporary / self.name
@@ -86,7 +86,9 @@ class Cache:
         finally:
             path.unlink(missing_ok=True)
 
-    def add(self, path: Path, etag: str, *, draft: Path | None = None, keep: bool = False) -> None:
+    def add(
+        self, path: Path, etag: str, storage: Storage, *, draft: Path | None = None, keep: bool = False
+    ) -> None:
         with self._guard:
             if draft:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -96,7 +98,7 @@ class Cache:
             self._in_use[threading.current_thread()] = path
             copy = (self._kept if keep else self._copies)[path] = _Copy(path.stat().st_size, etag)
             self._bytes += copy.size
-            self._evict()
+            self._evict(storage.cache_mb)
 
     def delete(self, path: Path) -> None:
         with self._guard:
@@ -119,8 +121,8 @@ class Cache:
         if copy := self._copies.pop(path, None) or self._kept.pop(path, None):
             self._bytes -= copy.size
 
-    def _evict(self) -> None:
-        excess = self._bytes - (IN_FORCE.properties.s3_cache_mb << 20)
+    def _evict(self, most_mb: int) -> None:
+        excess = self._bytes - (most_mb << 20)
         if excess <= 0:
             return
         self._in_use = {thread: path for thread, path in self._in_use.items() if thread.is_alive()}

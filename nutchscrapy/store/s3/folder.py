@@ -11,9 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from nutchscrapy.config.areas.storage import Storage
 from nutchscrapy.errors import InputError
 from nutchscrapy.store import sql
-from nutchscrapy.store.files import LOCK, Folder, Lock, blocks_of, check_readable_by_duckdb
+from nutchscrapy.store.files import DEFAULT_STORAGE, LOCK, Folder, Lock, blocks_of, check_readable_by_duckdb
 from nutchscrapy.store.manifest import DataFile
 from nutchscrapy.store.s3.bucket import Entry, Unchanged, bucket_named
 from nutchscrapy.store.s3.cache import the_cache
@@ -31,7 +32,7 @@ sql.add_file_system(DuckDbFiles())
 class S3Folder(Folder):
     is_remote = True
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
+    def __init__(self, location: str | os.PathLike[str], storage: Storage = DEFAULT_STORAGE) -> None:
         bucket, _, key = str(location).partition("://")[2].partition("/")
         if ":" in bucket or "@" in bucket:  # not shown, since a secret key may hold a slash
             raise InputError(
@@ -40,7 +41,7 @@ class S3Folder(Folder):
             )
         if not _BUCKET.fullmatch(bucket):
             raise InputError(f"{printable(bucket)!r} is not a bucket's name: write s3://BUCKET/FOLDER")
-        self._bucket = bucket_named(bucket)
+        self.storage, self._bucket = storage, bucket_named(bucket, storage)
         self._key = posixpath.normpath("/" + key.lstrip("/"))[1:]
         self._prefix = self._key and f"{self._key}/"
         # The last listing, which spares a request for each file's size.
@@ -51,7 +52,7 @@ class S3Folder(Folder):
         return self._bucket.url(self._key)
 
     def __truediv__(self, name: str) -> Folder:
-        return S3Folder(f"{self}/{name}")
+        return S3Folder(f"{self}/{name}", self.storage)
 
     @property
     def path(self) -> Path:  # type: ignore[override]
@@ -92,7 +93,7 @@ class S3Folder(Folder):
         return other.location
 
     def follow(self, way: str) -> Folder:
-        return Folder(way) if way.startswith("/") or "://" in way else self / way
+        return Folder(way, self.storage) if way.startswith("/") or "://" in way else self / way
 
     def make(self) -> list[Folder]:
         check_readable_by_duckdb(str(self))
@@ -124,16 +125,16 @@ class S3Folder(Folder):
         with cache.draft() as draft:
             try:
                 etag = self._bucket.download(self._prefix + name, draft, **held)
-                cache.add(path, etag, draft=draft, keep=keep)
+                cache.add(path, etag, self.storage, draft=draft, keep=keep)
             except Unchanged:
-                cache.add(path, held["IfNoneMatch"], keep=keep)
+                cache.add(path, held["IfNoneMatch"], self.storage, keep=keep)
         return path
 
     def upload(self, name: str, *, keep: bool = False) -> None:
         path = self._staging / name
         etag = self._bucket.put_all(self._prefix + name, blocks_of(path))
         self._listed.pop(name, None)
-        the_cache().add(path, etag, keep=keep)
+        the_cache().add(path, etag, self.storage, keep=keep)
 
     def forget(self, name: str) -> None:
         the_cache().delete(self._staging / name)
@@ -201,4 +202,4 @@ class S3Folder(Folder):
 
     @property
     def _staging(self) -> Path:
-        return the_cache().root / self._bucket.name / self._key
+        return the_cache().root / self._bucket.label / self._key

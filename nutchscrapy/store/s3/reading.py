@@ -16,7 +16,7 @@ from fsspec import AbstractFileSystem
 from nutchscrapy.errors import StorageError
 from nutchscrapy.store.files import checksum, lost
 from nutchscrapy.store.manifest import DataFile
-from nutchscrapy.store.s3.bucket import Bucket, bucket_named
+from nutchscrapy.store.s3.bucket import Bucket, bucket_labelled
 from nutchscrapy.store.s3.cache import the_cache
 
 BLOCK_BYTES = 256 * 1024
@@ -33,11 +33,11 @@ class StoredFile(NamedTuple):
     def at(cls, address: str) -> StoredFile:
         facts, bucket, key = address.removeprefix(f"{_SCHEME}://").split("/", 2)
         size, crc32 = map(int, facts.split("-"))
-        return cls(bucket_named(bucket), unquote(key), size, crc32)
+        return cls(bucket_labelled(bucket), unquote(key), size, crc32)
 
     @property
     def copy(self) -> Path:
-        return the_cache().root / self.bucket.name / self.key
+        return the_cache().root / self.bucket.label / self.key
 
     def whole(self) -> Path:
         cache = the_cache()
@@ -49,7 +49,7 @@ class StoredFile(NamedTuple):
                     raise self._gone() from None
                 if checksum(draft) != self.crc32:
                     raise lost(self.bucket.url(self.key), "damaged")
-                cache.add(self.copy, etag, draft=draft)
+                cache.add(self.copy, etag, self.bucket.storage, draft=draft)
         return self.copy
 
     def read(self, start: int, end: int) -> bytes:
@@ -84,7 +84,7 @@ class StoredFile(NamedTuple):
         for number, block in blocks.items():
             with the_cache().draft() as draft:
                 draft.write_bytes(block)
-                the_cache().add(self._block(number), etag, draft=draft)
+                the_cache().add(self._block(number), etag, self.bucket.storage, draft=draft)
         return blocks
 
     def _gone(self) -> StorageError:
@@ -100,7 +100,7 @@ class LazyPath(PosixPath):
     @classmethod
     def of(cls, bucket: Bucket, key: str, file: DataFile) -> LazyPath:
         # With its size and checksum in it, any process can use it without asking S3.
-        return cls(f"/{file.size}-{file.crc32}/{bucket.name}/{quote(key)}")
+        return cls(f"/{file.size}-{file.crc32}/{bucket.label}/{quote(key)}")
 
     @property
     def stored(self) -> StoredFile:
