@@ -30,6 +30,8 @@ class LabWeb:
     certificate: Path | None = None
     # Whether every other loopback address serves the first host's files too.
     everywhere: bool = False
+    # More of nginx's configuration, for its http block.
+    directives: str = ""
 
     def url(self, host: str, path: str = "/") -> str:
         return f"{'https' if self.certificate else 'http'}://{host}:{self.port}{path}"

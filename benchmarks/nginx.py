@@ -21,6 +21,7 @@ COPY_FOLDER = "/copy"
 HUGE_HOST = "127.2.9.1"
 # Answers 429 to all but robots.txt.
 BUSY_HOST = "127.2.9.2"
+_ECHO_MODULE = "/usr/lib/nginx/modules/ngx_http_echo_module.so"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,7 @@ class Hit:
     status: int
     start: int
     end: int
+    connection: int = 0
 
     @property
     def is_page(self) -> bool:
@@ -71,9 +73,9 @@ def serving(web: LabWeb, folder: Path) -> Iterator[list[Hit]]:
 
 
 def _hit(line: str) -> Hit:
-    host, status, logged_at, seconds, path = line.split(" ", 4)
+    host, status, logged_at, seconds, connection, path = line.split(" ", 5)
     end = round(float(logged_at) * 1000)
-    return Hit(host, path, int(status), end - round(float(seconds) * 1000), end)
+    return Hit(host, path, int(status), end - round(float(seconds) * 1000), end, int(connection))
 
 
 def _configuration(web: LabWeb) -> str:
@@ -89,15 +91,17 @@ def _configuration(web: LabWeb) -> str:
     )
     # Started by root, nginx would otherwise serve as nobody, who cannot read the web's folder.
     user = "user root;" if os.getuid() == 0 else ""
+    echo = f"load_module {_ECHO_MODULE};" if "echo_" in web.directives else ""
     return f"""
-        daemon off; {user} pid nginx.pid; worker_processes 1; worker_rlimit_nofile 8192;
+        {echo} daemon off; {user} pid nginx.pid; worker_processes 1; worker_rlimit_nofile 8192;
         events {{ worker_connections 4096; }}
         http {{
             {temporary}
             types {{ text/html html; text/plain txt; }}
-            log_format timed '$server_addr $status $msec $request_time $request_uri';
+            log_format timed '$server_addr $status $msec $request_time $connection $request_uri';
             access_log access.log timed;
             sendfile on; keepalive_requests 1000000;
+            {web.directives}
             {elsewhere if web.everywhere else ""}
             server {{
                 {listen}

@@ -82,6 +82,13 @@ def run_peer(
     return _measure(web, folder, seeds, command, {})
 
 
+def run_script(script: Path, web: LabWeb, folder: Path, seeds: Iterable[str], authority: Path) -> Run:
+    """A peer that takes its seeds, the certificate authority's file and a file to write."""
+    progress(f"{script.name}: the same pages")
+    command = [sys.executable, str(script.absolute()), _SEEDS, str(authority), f"{_OUTPUT}/pages"]
+    return _measure(web, folder, seeds, command, {})
+
+
 def _measure(
     web: LabWeb, folder: Path, seeds: Iterable[str], command: list[str], env: Mapping[str, str]
 ) -> Run:

@@ -19,9 +19,7 @@ class Authority:
     def issue(self, address, days=30, *, others=()):
         """A PEM file with a certificate and its key. Negative days make an expired one."""
         key = ec.generate_private_key(ec.SECP256R1())
-        names = x509.SubjectAlternativeName(
-            [x509.IPAddress(ipaddress.ip_address(each)) for each in (address, *others)]
-        )
+        names = x509.SubjectAlternativeName([_named(each) for each in (address, *others)])
         file = self._folder / f"{self._name}-{address}-{days}.pem"
         secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
         file.write_bytes(self._signed(address, key, names, days) + secret)
@@ -47,3 +45,10 @@ class Authority:
         )
         certificate = builder.add_extension(extension, critical=False).sign(self._key, hashes.SHA256())
         return certificate.public_bytes(Encoding.PEM)
+
+
+def _named(host):
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)
