@@ -207,6 +207,9 @@ class Config(
         "urlnormalizer.loop.count", 1, "Most passes through the normalisers.", least=1, most=100)
 
     form_links: bool = prop("parser.html.form.use_action", False, "Count a form's action as an outlink.")
+    html_links: str = prop(
+        "parser.html.links", "browser", "Take the links that a reader can follow, or those that Nutch takes.",
+        choices=("browser", "nutch"))
     ignored_link_tags: tuple[str, ...] = prop(
         "parser.html.outlinks.ignore_tags", (), "Elements whose links are not outlinks.")
     max_tags: int = prop("parser.html.max.tags", 500_000, "Tags after which a page is cut.", least=1)

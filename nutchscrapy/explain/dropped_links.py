@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from selectolax.lexbor import LexborNode
+from turbohtml import Document, Element
 
 from nutchscrapy.config import Config
 from nutchscrapy.explain.admission import refusal
@@ -16,12 +16,18 @@ from nutchscrapy.explain.stored_links import AGAIN
 from nutchscrapy.parse import outlinks
 from nutchscrapy.parse.directives import RobotsDirectives
 from nutchscrapy.parse.document import TRUNCATED, Content, Parse
-from nutchscrapy.parse.elements import LINK_ATTRIBUTES
-from nutchscrapy.parse.html import as_utf8
-from nutchscrapy.parse.limits import Limits
+from nutchscrapy.parse.html.head import Head
+from nutchscrapy.parse.html.links import (
+    ADDRESSES,
+    NOFOLLOW,
+    NUTCH_TAGS,
+    Links,
+    leads_to_a_page,
+    without_copies,
+)
+from nutchscrapy.parse.html.tree import open_inert_markup, read_page
 from nutchscrapy.parse.outlinks import OutlinkPipeline, RawLinks
 from nutchscrapy.parse.parsers import Parsers
-from nutchscrapy.parse.walk import NOFOLLOW, tree_of
 from nutchscrapy.status import Status
 from nutchscrapy.steps.parse import content_of
 from nutchscrapy.urls.hosts import origin_of
@@ -124,37 +130,35 @@ class LinkJudge:
         """For a link that the parser did not give."""
         if "html" not in content.mime_type:
             return None
-        whole = as_utf8(content)[1]
-        root = tree_of(Limits(Config.max_tags, Config.max_nesting).cut(whole)[0])
-        for node in root.css("[href], [src], [action]"):
-            values = (node.attributes.get(name) for name in ("href", "src", "action"))
+        root = read_page(content).tree
+        open_inert_markup(root)
+        for node in without_copies(root.select("[href], [src], [action], object[data]")):
+            values = map(node.attr, set(ADDRESSES.values()))
             if node.tag != "base" and any(value and self._leads_here(links, value) for value in values):
                 return self._left_out(node, root, content, parse)
         return None
 
-    def _left_out(self, node: LexborNode, root: LexborNode, content: Content, parse: Parse) -> Finding:
-        tag, attributes, config = node.tag or "", node.attributes, self._config
-        metas = [
-            meta.attributes.get("content") or ""
-            for meta in root.css("meta[name]")
-            if (meta.attributes.get("name") or "").strip().lower() in self._directives.names
-        ]
+    def _left_out(self, node: Element, root: Document, content: Content, parse: Parse) -> Finding:
+        tag, config = node.tag, self._config
+        metas = Head(root, content.url, Parse(base=content.url), self._directives.names).directives
         if self._says_nofollow(content.robots_tags):
             return _dropped("nofollow_header", "that page's X-Robots-Tag header says nofollow", _SEED)
         if not parse.hrefs and self._says_nofollow(metas):
             return _dropped("nofollow_meta", "that page's robots meta tag says nofollow", _SEED)
-        if NOFOLLOW.search(attributes.get("rel") or ""):
+        if node.matches(NOFOLLOW):
             return _dropped("nofollow_rel", "the link has rel=nofollow", _SEED)
-        if (attributes.get("method") or "").lower() == "post":
+        if (node.attr("method") or "").lower() == "post":
             return _dropped("form", "by a form that is sent with POST", "send it from a spider's callback")
         if tag in map(str.lower, config.ignored_link_tags):
             text = f"by <{tag}>, which parser.html.outlinks.ignore_tags names"
             return _dropped("ignored_tag", text, f"{setting('ignored_link_tags', '')}; {AGAIN}")
         if tag == "form" and not config.form_links:
             return _dropped("form", "only as a form's action", f"{setting('form_links', True)}; {AGAIN}")
-        if tag not in LINK_ATTRIBUTES:
-            return _dropped("ignored_tag", f"by <{tag}>, whose links are never followed", _SEED)
-        if tag in ("a", "form") and node.first_child is None:
+        taken = Links(config)
+        if tag not in taken.tags or (tag == "link" and not taken.as_nutch and not leads_to_a_page(node)):
+            advice = f"{setting('html_links', 'nutch')}; {AGAIN}" if tag in NUTCH_TAGS else _SEED
+            return _dropped("ignored_tag", f"by a <{tag}> element, which is not followed", advice)
+        if taken.as_nutch and tag in ("a", "form") and not len(node):
             return _dropped("empty_link", f"by an empty <{tag}>, which is no link, as in Nutch", _SEED)
         if limit := parse.metadata.get(TRUNCATED):
             return _dropped("page_cut", f"past where the page is cut ({limit})", f"raise that limit; {AGAIN}")

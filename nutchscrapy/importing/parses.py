@@ -146,7 +146,8 @@ def _page(url: str, segment: str, parse: ParseData, text: str) -> tuple[Any, ...
         signature = bytes.fromhex(dict(parse.content_metadata).get("nutch.content.digest", "")[:256]) or None
     noindex = bool(_NO_INDEX.search(metadata.get("robots", "")))
     succeeded = parse.status.startswith("success")
-    return url, segment, succeeded, parse.status, None, parse.title, text, metadata, noindex, signature
+    row = (url, segment, succeeded, parse.status, None, parse.title, text, metadata, noindex, signature)
+    return row + (None,) * len(schemas.SAID)
 
 
 def _brought(datum: Datum) -> tuple[Any, ...]:

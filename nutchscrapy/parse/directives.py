@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from nutchscrapy.config.properties import Config
 from nutchscrapy.parse.document import Parse
@@ -11,6 +11,10 @@ from nutchscrapy.parse.document import Parse
 # A word, and the colon if it labels what follows: "googlebot:" or "max-snippet:".
 _WORD = re.compile(r"([\w.*/-]++)(\s*:)?")
 _TAKES_A_VALUE = {"max-image-preview", "max-snippet", "max-video-preview", "unavailable_after"}
+_MARKS = frozenset({"noarchive", "nofollow", "noimageindex", "noindex", "nosnippet"})
+_MAX_SNIPPET = re.compile(r"max-snippet:([0-9]{1,9})")
+_OPT_OUTS = frozenset({"noai", "noimageai"})
+_REFUSED_USE = re.compile(r"\b(ai-input|ai-train|search)\s*+=\s*+no\b")
 
 
 class RobotsDirectives:
@@ -21,25 +25,40 @@ class RobotsDirectives:
     def obey(self, values: Iterable[str], parse: Parse) -> None:
         """Take out of the parse what the directives forbid. Nothing can allow it again."""
         words = {word for value in values for word in self._binding_words(value)}
-        if "noindex" in words or "none" in words:
+        if "none" in words:
+            words |= {"noindex", "nofollow"}
+        lengths = [int(match[1]) for match in map(_MAX_SNIPPET.fullmatch, [*words, *parse.robots]) if match]
+        marks = _MARKS.intersection([*words, *parse.robots])
+        parse.robots = sorted([*marks, f"max-snippet:{min(lengths)}"] if lengths else marks)
+        parse.opt_outs = sorted({*parse.opt_outs, *(words & _OPT_OUTS)})
+        if "noindex" in words:
             parse.noindex = True
-            parse.title = parse.text = ""
-        if "nofollow" in words or "none" in words:
+            parse.title = parse.text = parse.main_text = ""
+            parse.structured = None
+        if "nofollow" in words:
             parse.hrefs, parse.anchors = [], []
         if "noarchive" in words:
             parse.metadata["caching.forbidden"] = "content"
 
     def _binding_words(self, value: str) -> Iterable[str]:
         binds_us = True
-        is_value = False
+        awaits_value = ""
         for match in _WORD.finditer(value.lower()):
             word, is_label = match.groups()
-            if is_value:
-                is_value = False
-            elif not is_label:
+            if awaits_value or not is_label:
                 if binds_us:
-                    yield word
+                    yield awaits_value + word
+                awaits_value = ""
             elif word in _TAKES_A_VALUE:
-                is_value = True
+                awaits_value = f"{word}:"
             elif not word[0].isdigit():  # a time of day names no agent
                 binds_us = word.partition("/")[0] in self.names
+
+
+def note_opt_outs(values: Mapping[str, str], parse: Parse) -> None:
+    """From headers or meta tags, by lower-case name."""
+    found = {f"{use}=no" for use in _REFUSED_USE.findall(values.get("content-signal", "").lower())}
+    if values.get("tdm-reservation", "").strip().startswith("1"):
+        found.add("tdm-reservation")
+    if found:
+        parse.opt_outs = sorted(found.union(parse.opt_outs))

@@ -12,6 +12,7 @@ from nutchscrapy.errors import NutchError
 SUCCESS = "success(1,0)"
 # The metadata key that names the limit at which a page was cut.
 TRUNCATED = "parse.truncated"
+READ_HEADERS = ("content-language", "content-signal", "link", "refresh", "tdm-reservation")
 _MAX_CAUSE_LENGTH = 1000
 
 
@@ -22,6 +23,7 @@ class Content:
     mime_type: str
     content_type: str  # the raw header, or ""
     robots_tags: Sequence[str] = ()  # the values of X-Robots-Tag headers
+    headers: dict[str, str] = field(default_factory=dict)  # those of READ_HEADERS that the answer has
 
 
 @dataclass(slots=True)
@@ -36,6 +38,15 @@ class Parse:
     anchors: list[str] = field(default_factory=list)  # one for each href
     refresh: tuple[str, float] | None = None  # absolute target, seconds
     noindex: bool = False
+    main_text: str = ""  # the whole text, if a parser gives none
+    description: str | None = None
+    language: str | None = None  # an ISO 639 code; told from the text, if a parser gives none
+    canonical: str | None = None  # an absolute URL
+    author: str | None = None
+    published: str | None = None  # a date, or a date and time, in ISO 8601
+    structured: str | None = None  # JSON
+    opt_outs: list[str] = field(default_factory=list)  # sorted, such as "noai"
+    robots: list[str] = field(default_factory=list)  # sorted, such as "nosnippet" and "max-snippet:50"
 
     @property
     def failed(self) -> bool:

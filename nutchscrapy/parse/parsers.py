@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
@@ -12,14 +13,17 @@ from typing import Self
 
 from nutchscrapy.config.properties import Config
 from nutchscrapy.parse.custom import CustomParser
-from nutchscrapy.parse.directives import RobotsDirectives
+from nutchscrapy.parse.directives import RobotsDirectives, note_opt_outs
 from nutchscrapy.parse.document import Content, Parse, ParseFunction, failed_parse
 from nutchscrapy.parse.extension_points import PARSERS
 from nutchscrapy.parse.formats import PARSE_HTML, PARSE_TIKA, Format
 from nutchscrapy.parse.isolation import ParserProcess
+from nutchscrapy.parse.language import language_of
 from nutchscrapy.parse.plugins_file import plugins_by_type
+from nutchscrapy.parse.refresh import canonical_url, follow_refresh
 
 Choice = Format | CustomParser
+_CANONICAL = re.compile(r"""<([^<>]*+)>[^<]*?;\s*+rel\s*+=\s*+["']?canonical\b""", re.IGNORECASE)
 
 
 class Parsers:
@@ -56,6 +60,12 @@ class Parsers:
             if choice.isolated
             else self._run(choice, content)
         )
+        if not parse.failed:
+            parse.main_text = parse.main_text or parse.text
+            if parse.language is None:
+                parse.language = language_of(parse.main_text, content.headers.get("content-language", ""))
+            if content.headers:
+                _read_headers(content, parse)
         if content.robots_tags:
             self._directives.obey(content.robots_tags, parse)
         return parse
@@ -112,6 +122,17 @@ class _Chooser:
             plugin = self._plugins[name]
             # A plug-in with one parser takes whatever it is given.
             yield from plugin if len(plugin) == 1 else _fitting(mime_type, plugin)
+
+
+def _read_headers(content: Content, parse: Parse) -> None:
+    """Addresses in headers are relative to the page's URL, whatever its base."""
+    note_opt_outs(content.headers, parse)
+    canonical = _CANONICAL.search(content.headers.get("link", ""))
+    if canonical and parse.canonical is None:
+        parse.canonical = canonical_url(canonical[1], Parse(base=content.url))
+    said = Parse(base=content.url)
+    if follow_refresh(content.headers.get("refresh", ""), content.url, said) and said.refresh:
+        parse.refresh, parse.status = said.refresh, said.status
 
 
 def _fitting(mime_type: str, choices: Iterable[Choice]) -> Iterator[Choice]:

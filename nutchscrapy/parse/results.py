@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import json
 
 from nutchscrapy.parse.document import TRUNCATED, Content, Parse, redirect_status
 
@@ -32,7 +33,15 @@ def checked(parse: object, content: Content) -> Parse:
         hrefs=hrefs,
         anchors=anchors + [""] * (len(hrefs) - len(anchors)),
         noindex=bool(parse.noindex),
+        main_text=_text(parse.main_text, "main_text"),
+        structured=_text(parse.structured, "structured") or None,
+        opt_outs=sorted(set(_texts(parse.opt_outs, "opt_outs"))),
+        robots=sorted(set(_texts(parse.robots, "robots"))),
     )
+    if copy.structured:
+        json.loads(copy.structured)  # one bad value would fail every query that reads the column as JSON
+    for name in ("description", "language", "canonical", "author", "published"):
+        setattr(copy, name, _text(getattr(parse, name), name)[:MAX_FIELD_LENGTH] or None)
     if parse.refresh:
         target, seconds = parse.refresh
         copy.refresh = (_text(target, "refresh"), float(seconds))
@@ -53,8 +62,8 @@ def bounded(parse: Parse) -> Parse:
             parse.hrefs, parse.anchors = parse.hrefs[:count], parse.anchors[:count]
             parse.metadata[TRUNCATED] = "links"
             break
-    if len(parse.text) > MAX_TEXT_LENGTH:
-        parse.text = parse.text[:MAX_TEXT_LENGTH]
+    if max(len(parse.text), len(parse.main_text)) > MAX_TEXT_LENGTH:
+        parse.text, parse.main_text = parse.text[:MAX_TEXT_LENGTH], parse.main_text[:MAX_TEXT_LENGTH]
         parse.metadata[TRUNCATED] = "text"
     return parse
 

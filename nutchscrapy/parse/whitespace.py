@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from itertools import repeat
 
@@ -14,15 +13,31 @@ ASCII_WHITESPACE = " \t\n\f\r"
 # What Java's trim() removes.
 TRIMMED = "".join(map(chr, range(33)))
 
-_SPACES = re.compile("   *")
 # Long text is worked on in slices, since a list of its words would take many times its size.
 _SLICE = 262_144
 
 
 def collapse(text: str) -> str:
     """Make each run of ASCII whitespace one space. A no-break space stays."""
-    text = text.replace("\n", " ").replace("\t", " ").replace("\f", " ").replace("\r", " ")
-    return _SPACES.sub(" ", text) if text.rfind("  ") >= 0 else text  # rfind is twice as quick as `in`
+    return _single_spaces(text.replace("\n", " "))
+
+
+def tidy_lines(text: str) -> str:
+    """Without blank lines, indentation or runs of spaces."""
+    slices = []
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _SLICE) + 1 or len(text)
+        slices.append("\n".join(filter(None, map(str.strip, text[start:end].split("\n")))))
+        start = end
+    return _single_spaces("\n".join(filter(None, slices)))
+
+
+def _single_spaces(text: str) -> str:
+    text = text.replace("\t", " ").replace("\f", " ").replace("\r", " ")
+    while text.rfind("  ") >= 0:  # rfind is twice as quick as `in`
+        text = text.replace("        ", " ").replace("  ", " ")
+    return text
 
 
 def page_text(pieces: list[str]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 
 from nutchscrapy.config.areas.freshness import FRESHNESS
 from nutchscrapy.errors import InputError
-from nutchscrapy.parse.document import TRUNCATED, Content, Parse
+from nutchscrapy.parse.document import READ_HEADERS, TRUNCATED, Content, Parse
 from nutchscrapy.parse.outlinks import OutlinkPipeline, RawLinks
 from nutchscrapy.parse.parsers import Parsers
 from nutchscrapy.parse.signatures import signature_for, signed
@@ -30,7 +31,8 @@ from nutchscrapy.urls.representative import choose_repr
 
 NOT_PARSED = "notparsed(0,0)"
 NO_PARSER = "stored but not parsed: "
-_PARSER_HEADERS = re.compile(r"\n(?i:(content-type)|x-robots-tag): ([^\n]*)")
+_PARSER_HEADERS = re.compile(rf"\n((?i:content-type|x-robots-tag|{'|'.join(READ_HEADERS)})): ([^\n]*)")
+_said = attrgetter(*schemas.SAID)
 _NO_PARSE = Parse(NOT_PARSED)
 # Nutch counts a meta refresh that is quicker than this as a temporary redirect.
 _QUICK_REFRESH = 5
@@ -96,7 +98,7 @@ class SegmentParser:
                 if parsed and self._job.config.schedule == FRESHNESS:
                     metadata = {**metadata, FINGERPRINT: _fingerprint(content, parse.text)}
                 described = (parse.status, mime_type, parse.title, parse.text, metadata, parse.noindex)
-                rows.append((url, segment, parsed, *described, signature))
+                rows.append((url, segment, parsed, *described, signature, *_said(parse)))
             followed = _NO_PARSE if only_requests else parse
             raw_links.append(
                 RawLinks(url, parse.base or url, parse.encoding, followed.hrefs, followed.anchors)
@@ -196,11 +198,14 @@ class SegmentParser:
 
 def content_of(url: str, body: bytes, mime_type: str, headers: str) -> Content:
     content = Content(url, body, mime_type, "")
-    for is_content_type, value in _PARSER_HEADERS.findall("\n" + headers):
-        if is_content_type:
+    for name, value in _PARSER_HEADERS.findall("\n" + headers):
+        name = name.lower()
+        if name == "content-type":
             content.content_type = value
-        else:
+        elif name == "x-robots-tag":
             content.robots_tags = (*content.robots_tags, value)
+        else:
+            content.headers[name] = f"{content.headers[name]}, {value}" if name in content.headers else value
     return content
 
 

@@ -107,6 +107,19 @@ FETCH = pa.schema(
     ]
 )
 
+# What a page says of itself. Each is a field of a Parse, and is null in a parse of format 1.
+SAID = {
+    "main_text": TEXT,
+    "description": TEXT,
+    "language": TEXT,
+    "canonical": TEXT,
+    "author": TEXT,
+    "published": TEXT,
+    "structured": TEXT,
+    "opt_outs": pa.list_(TEXT),
+    "robots": pa.list_(TEXT),
+}
+
 PARSE = pa.schema(
     {
         "url": TEXT,
@@ -119,6 +132,7 @@ PARSE = pa.schema(
         "metadata": METADATA,
         "noindex": pa.bool_(),
         "signature": pa.binary(),
+        **SAID,
     }
 )
 

@@ -17,7 +17,7 @@ import duckdb
 from nutchscrapy.config import Config
 from nutchscrapy.errors import InputError
 from nutchscrapy.status import SUCCESS, LinkKind, Status
-from nutchscrapy.store import sql, webpage
+from nutchscrapy.store import schemas, sql, webpage
 from nutchscrapy.store.changes import changes_view
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.files import Folder
@@ -170,7 +170,8 @@ def pages_view(segments: list[Segment], newest: str = "") -> str:
     # The URL is taken from `page`, so that a look-up opens only the file that holds it.
     parses = Parses(segments)
     return f"""(
-        select page.url, page.segment, content_type, title, text, metadata, page.noindex
+        select page.url, page.segment, content_type, title, text, metadata, page.noindex,
+            {", ".join(schemas.SAID)}
         from {parses.rows()} parse join {newest or parses.newest()} page
             on page.file::ubigint = parse.file_index and page.row = parse.file_row_number)"""
 

@@ -14,7 +14,7 @@ import pytest
 
 from tests import commands
 from tests.cli.running import nutch
-from tests.shared import NUTCH, load, needs_nutch_files
+from tests.shared import NUTCH, load, needs_nutch_files, oracle_conf
 from tests.webserver import Web
 
 pytestmark = needs_nutch_files
@@ -36,7 +36,7 @@ def crawl(tmp_path_factory):
                 body = base64.b64decode(page.get("body_base64", "")) or page.get("body", "")
                 headers = {"Content-Type": None, **page.get("headers", {})}
                 sites[urlsplit(url).hostname].page("/" + url.split("/", 3)[3], body, page["status"], headers)
-            flags = ["-depth", 4, "-topN", 15, "-conf", NUTCH / "oracle/conf", "-s", "RETRY_TIMES=0"]
+            flags = ["-depth", 4, "-topN", 15, "-conf", oracle_conf(), "-s", "RETRY_TIMES=0"]
             commands.nutchscrapy("crawl", "seeds.txt", *flags, cwd=folder)
     return folder / "crawl"
 

@@ -14,13 +14,13 @@ from nutchscrapy import clock
 from nutchscrapy.config.load import load_config
 from nutchscrapy.steps.job import Job
 from tests.commands import nutchscrapy, rows, scrapy_crawl
-from tests.shared import NUTCH, load, needs_nutch_files
+from tests.shared import load, needs_nutch_files, oracle_conf
 from tests.steps.bench import Bench
 from tests.webserver import Web
 
 pytestmark = needs_nutch_files
 
-CONF = NUTCH / "oracle" / "conf"
+CONF = oracle_conf()
 # Nutch reads gb2312 strictly, and so garbles a character of this page.
 GARBLED = "http://127.2.0.4:8101/zh/news.html"
 # Nutch copies these from a redirect to its target.

@@ -27,7 +27,7 @@ from tests.fuzz import nutch_import
 
 PAGE = "http://example.org/a/b.html?q=1"
 RULES = UrlRules.from_config(Config())
-PARSERS = Parsers.from_config(Config(max_tags=300, max_nesting=20, form_links=True))
+PARSERS = Parsers.from_config(Config(max_tags=300, form_links=True))
 OUTLINKS = OutlinkPipeline(Config(), RULES)
 _SCRATCH = tempfile.TemporaryDirectory(prefix="nutchscrapy-fuzz-")
 

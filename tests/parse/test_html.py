@@ -8,7 +8,7 @@ from tests.parse.pages import URL, parse
 
 
 def links(html, **settings):
-    page = parse(html, **settings)
+    page = parse(html, **{"html_links": "nutch"} | settings)
     return list(zip(page.hrefs, page.anchors, strict=True))
 
 
@@ -18,9 +18,16 @@ def links(html, **settings):
         ("", ""),
         ("<title> A\n b </title><p><b>slow</b>ly  and\tso&nbsp;on", "A b\nslowly and so\xa0on"),
         ("a<div>b</div><i>c</i><hr>d", "a\nb\nc\nd"),
-        ("a<br>b<table><tr><td>c<td>d<tr><th>e</table>", "a b\nc d e"),
-        ("<select><option>a<option>b</select><button>c</button>d", "a b c d"),
+        ("a<br>b<table><tr><td>c<td>d<tr><th>e</table>", "a\nb\nc d\ne"),
+        ("<select><option>a<option>b</select><button>c</button>d", "a\nb\nc\nd"),
         ("a<script>x</script><style>x</style><template>x</template><!--x-->b", "ab"),
+        ("<ruby>東<rp>(<rt>とう<rp>)</rp>京<rt>きょう</ruby>都", "東京都"),
+        ("<table><caption>a<tr><td>b<td><p>c<p>d</table>", "a\nb\nc\nd"),
+        ("<ol start=3><li>a<ul><li>b</ul></ol><blockquote>c</blockquote>", "a\nb\nc"),
+        ("<center>a</center>b<form>c</form>d<input>e", "a\nb\nc\nd\ne"),
+        ("<pre>a  b\n\n  c</pre><pre>d<br>e</pre>", "a b\nc\nd\ne"),
+        ("<svg><text>a</text><text>b</text></svg>", "a b"),
+        ("<p><template shadowrootmode=open><b>a</b><template>x</template></template>b", "ab"),
         ("<my-word>a</my-word>b", "ab"),
         ("<p>a</p></body></html><!--x-->b", "a\nb"),
     ],
@@ -42,7 +49,8 @@ def test_long_text_is_laid_out_like_short_text(monkeypatch):
     [
         ("<title>a</title><title>b</title>", "a"),
         ("<head>stray<title>a</title></head><body>", "a"),
-        ("<body><title>a</title>", ""),
+        ("<body><p>b<title>a</title>", "a"),
+        ("<svg><title>icon</title></svg><template><title>b</title></template><title>a</title>", "a"),
         ("<p><svg><title>icon</title></svg>", ""),
     ],
 )
@@ -71,8 +79,32 @@ def test_title(html, title):
         ("<template><a href=x>a</a></template><form action=y>b</form>", []),
     ],
 )
-def test_links(html, expected):
+def test_links_as_nutch_takes_them(html, expected):
     assert links(html) == expected
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ("<a href=x></a><a href=y aria-label=b></a><a name=z>c</a>", [("x", ""), ("y", "b")]),
+        ("<a href=x> <b>slow</b>ly<div>on</div><style>x</style></a>", [("x", "slowly on")]),
+        ("<a href=x> <img src=i alt=a> </a><map><area href=y alt=b></map>", [("x", "a"), ("y", "b")]),
+        ("<embed src=x><object data=y></object><iframe src=z></iframe>", [("x", ""), ("y", ""), ("z", "")]),
+        ("<link rel=edit href=x><link rel=stylesheet href=x><script src=x></script><img src=x>", []),
+        ("<link rel=alternate type=application/x-wiki href=x><link rel='alternate stylesheet' href=x>", []),
+        (
+            "<link rel=Next href=x><link rel=alternate type=application/rss+xml href=y>",
+            [("x", ""), ("y", "")],
+        ),
+        ("<a href=x rel='a,NoFollow'>a</a><a href=y rel=nofollowing>b</a>", [("y", "b")]),
+        ("<p><a href=x>a<p>b<p>c<a href=x>d</a>", [("x", "a"), ("x", "d")]),
+        ("<a href=x>a<table><td><a href=y>b</a>c</table>d</a>", [("x", "a"), ("y", "b")]),
+        ("<frameset><frame src=x><noframes><a href=y>b</a></noframes>", [("x", ""), ("y", "b")]),
+        ("<div><template shadowrootmode=open><a href=x>a</a></template></div>", [("x", "a")]),
+    ],
+)
+def test_links_that_a_reader_can_follow(html, expected):
+    assert links(html, html_links="browser") == expected
 
 
 def test_link_settings():
@@ -83,11 +115,14 @@ def test_link_settings():
 
 @pytest.mark.parametrize("piece", ["word", "<b>word</b>", "<img alt=word>"])
 def test_a_long_anchor_is_cut(piece):
-    assert MAX_ANCHOR_LENGTH - 2 < len(parse("<a href=x>" + piece * 2000).anchors[0]) <= MAX_ANCHOR_LENGTH
+    assert MAX_ANCHOR_LENGTH - 2 < len(links("<a href=x>" + piece * 2000)[0][1]) <= MAX_ANCHOR_LENGTH
+    assert 0 < len(parse("<a href=x>" + piece * 2000).anchors[0]) <= MAX_ANCHOR_LENGTH
 
 
 def test_xhtml_elements_may_close_themselves():
-    page = parse('<title/><script src="s"/><a href="x">a</a>', header="application/xhtml+xml")
+    page = parse(
+        '<title/><script src="s"/><a href="x">a</a>', header="application/xhtml+xml", html_links="nutch"
+    )
     assert (page.text, page.hrefs) == ("a", ["s", "x"])
 
 
@@ -161,7 +196,8 @@ def test_robots_directives(value, noindex, nofollow):
         ("<meta name=alias content=noindex>", True),
         ("<meta name=otherbot content=noindex>", False),
         ("<head><img src=pixel><meta name=robots content=noindex></head><body>", True),
-        ("<body><meta name=robots content=noindex>", False),
+        ("<body><meta name=robots content=noindex>", True),
+        ("<template><meta name=robots content=noindex></template>", False),
     ],
 )
 def test_which_meta_tags_bind(html, noindex):
@@ -188,16 +224,19 @@ def test_other_types_have_no_parser():
     assert parse(b"GIF89a") is None
 
 
-def test_tag_soup_always_parses():
+@pytest.mark.parametrize("choice", ["browser", "nutch"])
+def test_tag_soup_always_parses(choice):
     rng = random.Random(2)
-    names = "a b p li table td form iframe noframes title svg select frameset img meta base script"
+    names = (
+        "a b p li table td form iframe noframes title svg select frameset img meta base script pre template"
+    )
     parts = [
         *(f"<{name} href=x src=y action=z>" for name in names.split()),
         *(f"</{name}>" for name in names.split()),
     ]
     parts += ["word", " ", "\0", "&#xd800;", "<!--", "-->", "<", '"']
-    for _ in range(1000):
-        page = parse("".join(rng.choices(parts, k=25)), form_links=True)
+    for _ in range(500):
+        page = parse("".join(rng.choices(parts, k=25)), form_links=True, html_links=choice)
         assert not page.failed
         assert len(page.hrefs) == len(page.anchors)
         assert b"\0" not in "".join([page.title, page.text, *page.hrefs, *page.anchors]).encode()

@@ -1,22 +1,13 @@
-import random
-
 import pytest
 
 from nutchscrapy.parse.document import TRUNCATED
-from nutchscrapy.parse.limits import NESTING, TAGS, Limits
-from nutchscrapy.parse.walk import tree_of
-from tests.parse.pages import parse
+from nutchscrapy.parse.html import tree
+from nutchscrapy.parse.html.tree import TAGS, read_page
+from tests.parse.pages import content, parse
 
 
 def numbered(pattern, count):
     return "".join(pattern.format(number) for number in range(count))
-
-
-def depth_of(html):
-    depths = {}
-    for node in tree_of(html).traverse():
-        depths[node.mem_id] = depths.get(node.parent.mem_id, 0) + 1
-    return max(depths.values())
 
 
 def test_a_page_is_cut_at_the_tag_limit():
@@ -25,65 +16,49 @@ def test_a_page_is_cut_at_the_tag_limit():
     assert TRUNCATED not in parse("<p>a<p>b<p>c < d", max_tags=3).metadata
 
 
-@pytest.mark.parametrize("count", [3000, 100_000])
 @pytest.mark.parametrize(
     "unit",
     ["<div>", "<b>", "<x/>", "<ul><li>", "<table><td>", "<svg>", "<div><!--</div>-->", "<span><div></span>"],
 )
-def test_a_page_is_cut_where_it_nests_too_deeply(unit, count):
-    page = parse(f"<a href=x>before</a>{unit * count}after")
-    assert (page.text, page.hrefs, page.metadata[TRUNCATED]) == ("before", ["x"], NESTING)
+def test_a_deep_page_is_read_whole(unit):
+    page = parse(f"<a href=x>before</a><p>{unit * 3000}after")
+    assert (page.text, page.hrefs) == ("before\nafter", ["x"])
+    assert TRUNCATED not in page.metadata
 
 
-@pytest.mark.parametrize(
-    ("start", "unit"),
-    [
-        ("", "<p>a"),
-        ("<ul>", "<li><a href=x><b>a"),
-        ("<dl>", "<dt>a<dd><span>b"),
-        ("<table>", "<tr><td><font size=1>a<td><div>b"),
-        ("<select>", "<optgroup><option>a"),
-        ("", "<br><img src=x><input><hr>"),
-        ("", "<b><p>a</b></p>"),
-        ("", "<a name=x>a"),
-        ("", "<h1>a</h2>"),
-        ("", "<div><span>a</div>"),
-        ("", "<form><input>"),
-        ("<svg>", "<path d='M0 0'/>"),
-        ("", "<script>'<div>'</script><!-- <div> -->"),
-    ],
-)
-def test_sloppy_pages_are_not_cut(start, unit):
-    html = (start + unit * 1000).encode()
-    assert Limits(max_tags=500_000, max_nesting=20)._scan(html, len(html)) == (len(html), "")
+@pytest.fixture
+def small_limits(monkeypatch):
+    monkeypatch.setattr(tree, "_STEP_TAGS", 200)
+    monkeypatch.setattr(tree, "_STEP_LENGTH", 10_000)
+    monkeypatch.setattr(tree, "_TREE_BYTES", 1_000_000)
+
+
+def test_a_page_of_many_steps_is_read_whole(small_limits):
+    page = parse(numbered("<p><b>{}</b>", 1000) + "x" * 50_000)
+    assert page.text == "\n".join(map(str, range(1000))) + "x" * 50_000
+    assert TRUNCATED not in page.metadata
 
 
 @pytest.mark.parametrize(
     "html",
     [
-        "<p>" + numbered("<b id={}>", 1000) + "<p>x" * 2000,
+        "<p>" + numbered("<b id={}>", 100) + "<p>x" * 2000,
+        "<template><p>" + numbered("<b id={}>", 100) + "<p>x" * 2000,
         "<p><a" + numbered(" x{}", 3000) + ">" + "<p>x" * 2000,
-        "<p><a title='>" + "x" * 100_000 + "'>" + "<p>x" * 2000,
-        "<p" + numbered(" x{}", 100_000) + ">",
-        numbered("<body x{}=1>", 20_000),
-        numbered("<x{0}></x{0}>", 30_000),
-        "\0" * 5_000_000,
+        numbered("<p" + numbered(" x{}", 1000) + ">", 100),
     ],
-    ids=["copies", "copied attributes", "copied value", "attributes", "merged attributes", "names", "errors"],
+    ids=["copies", "copies in a template", "copied attributes", "attributes"],
 )
-def test_costly_pages_are_cut(html):
-    kept, limit = Limits(max_tags=500_000, max_nesting=2000).cut(html.encode())
-    assert limit in (TAGS, NESTING)
-    assert len(kept) < len(html)
+def test_a_page_is_cut_once_its_tree_is_too_large(small_limits, html):
+    page = read_page(content(html))
+    assert page.is_cut
+    assert page.tree.xpath("count(//*)") < 10_000
 
 
-def test_what_is_kept_of_repeated_tag_soup_is_shallow():
-    rng = random.Random(3)
-    names = "a b div span p li ul dd table tr td select option button h1 svg form object nobr"
-    tags = [f"<{name}>" for name in names.split()] * 2 + [f"</{name}>" for name in names.split()] + ["x"]
-    limits = Limits(max_tags=500_000, max_nesting=20)
-    for _ in range(300):
-        unit = "".join(rng.choices(tags, k=rng.randint(1, 6)))
-        html = (unit * 150).encode()
-        # The parser adds elements of its own, such as <tbody> and <tr>.
-        assert depth_of(html[: limits._scan(html, len(html))[0]]) < 70, unit
+def test_copies_of_a_long_address_are_one_link():
+    assert len(parse("<p><a href='" + "x" * 100_000 + "'>" + "<p>x" * 2000).hrefs) == 1
+
+
+def test_markup_for_browsers_without_frames_is_bounded():
+    page = parse(("<noframes>" + "<a href=x>a</a>" * 3000 + "</noframes>") * 3)
+    assert 3000 < len(page.hrefs) <= 4000

@@ -43,7 +43,7 @@ def test_extract(index):
     case = cases("extract")[index]
     for theirs, ours in JOINED_WORDS.get(index, []):
         case["text"] = case["text"].replace(theirs, ours)
-    page = parse(case["html"], case["url"], form_links=case["form_use_action"])
+    page = parse(case["html"], case["url"], form_links=case["form_use_action"], html_links="nutch")
     assert page.title.split() == case["title"].split()
     assert page.text.split() == case["text"].split()
     assert links(page) == canonical(case["outlinks"])
@@ -79,7 +79,7 @@ def oracle_pages():
 
 def test_oracle_parses():
     for url, body, header, expected in oracle_pages():
-        page = parse(body, url, header)
+        page = parse(body, url, header, html_links="nutch")
         text = expected["text"].replace("\ufffdF", "镕")  # Nutch garbles GBK that is labelled gb2312
         assert (page.status, page.title) == (expected["status"], expected["title"]), url
         assert "".join(page.text.split()) == "".join(text.split()), url

@@ -30,7 +30,7 @@ _SCRIPT_TYPES = ("application/javascript", "application/x-javascript", "text/jav
 _FEED_TYPES = (mime.RSS, mime.ATOM, "application/rdf+xml", mime.XML, "text/xml")
 
 # Each of Nutch's plug-ins is a list of formats, of which the first that fits a type is used.
-PARSE_HTML = (Format("html:HtmlParser", (mime.HTML, mime.XHTML), isolated=False),)
+PARSE_HTML = (Format("html.parser:HtmlParser", (mime.HTML, mime.XHTML), isolated=False),)
 PARSE_TEXT = (Format("formats.text:parse_text", _TEXT_TYPES, isolated=False),)
 PARSE_JS = (Format("formats.javascript:parse_script", _SCRIPT_TYPES, isolated=False),)
 FEED = (Format("formats.xml:XmlParser", _FEED_TYPES),)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
-from selectolax.lexbor import LexborHTMLParser
+from turbohtml import Document
 
 from nutchscrapy.parse.document import Content, Parse
 from nutchscrapy.parse.formats.extract import Extract
@@ -32,20 +32,23 @@ def parse_script(content: Content) -> Parse:
     return extract.finish(find_urls=False)
 
 
-def add_inline_links(content: Content, parse: Parse, tree: LexborHTMLParser) -> None:
+def add_inline_links(parse: Parse, tree: Document) -> None:
     known = set(parse.hrefs)
-    found = (address for script in _inline_scripts(tree) for address in _addresses(script))
+    files = (script.attr("src") or "" for script in tree.select("script[src]"))
+    found = chain(files, (address for script in _inline_scripts(tree) for address in _addresses(script)))
     for address in dict.fromkeys(islice(found, MAX_LINKS)):
         if address not in known:
             parse.add_link(address)
 
 
-def _inline_scripts(tree: LexborHTMLParser) -> Iterator[str]:
-    for node in tree.css("*"):
+def _inline_scripts(tree: Document) -> Iterator[str]:
+    for node in tree.iter_elements():
         if node.tag == "script":
-            yield node.text()
-        for name, value in node.attributes.items():
-            if value and (name.startswith("on") or value.lstrip()[:11].lower() == "javascript:"):
+            yield node.text
+        for name, value in node.attrs.items():
+            if isinstance(value, str) and (
+                name.startswith("on") or value.lstrip()[:11].lower() == "javascript:"
+            ):
                 yield value
 
 

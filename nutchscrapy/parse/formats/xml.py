@@ -13,7 +13,8 @@ from nutchscrapy.parse.document import Content, Parse
 from nutchscrapy.parse.formats.extract import Extract
 from nutchscrapy.parse.formats.text import text_of
 from nutchscrapy.parse.formats.trees import Element, attribute, child_text, children, local_name, read_tree
-from nutchscrapy.parse.html import HtmlParser
+from nutchscrapy.parse.html.links import Links, addresses_of
+from nutchscrapy.parse.html.tree import tree_of
 from nutchscrapy.parse.mime import HTML
 from nutchscrapy.urls.resolve import resolve
 
@@ -24,7 +25,7 @@ _PROSE = ("description", "subtitle", "summary", "content", "encoded")
 
 class XmlParser:
     def __init__(self, config: Config) -> None:
-        self._html = HtmlParser(config, with_filters=False)
+        self._links = Links(config)
 
     def parse(self, content: Content) -> Parse:
         xml = _AMPERSAND.sub(_without_entity, text_of(content).lstrip())
@@ -66,7 +67,10 @@ class XmlParser:
             text += "".join(etree.tostring(child, encoding="unicode") for child in element)
         elif not is_html:
             return Parse(text=text)
-        return self._html.parse(Content("", text.encode(), HTML, "text/html; charset=utf-8"))
+        tree = tree_of(Content("", text.encode(), HTML, "text/html; charset=utf-8"))
+        links = self._links.elements(tree)
+        text, anchors = self._links.text_and_anchors(tree, links)
+        return Parse(text=text, hrefs=addresses_of(links), anchors=anchors)
 
 
 def _parse_any(root: Element, extract: Extract) -> Parse:

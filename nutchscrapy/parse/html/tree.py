@@ -1,0 +1,99 @@
+"""From a body to a tree of bounded size."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import cast
+
+import turbohtml
+from turbohtml import Document
+
+from nutchscrapy.config import Config
+from nutchscrapy.parse.document import Content
+from nutchscrapy.parse.mime import XHTML
+from nutchscrapy.text import decode_page
+
+TAGS = "parser.html.max.tags"
+
+_SELF_CLOSED = re.compile(r"<(a|iframe|noscript|script|style|textarea|title)(\s[^<>]*+(?<=/)|/)>")
+# The parser copies up to 16 unclosed formatting elements, with their attributes, into each block, so one tag
+# may take 8 KB. A large page is read in steps of this size, and its tree is measured after each.
+_STEP_TAGS = 24_000
+_STEP_LENGTH = 3_000_000
+_ELEMENT_BYTES, _ATTRIBUTE_BYTES = 200, 100
+_TREE_BYTES = 160_000_000
+# The markup inside <noframes> and <iframe> is parsed on its own, so a page gets only so much of it.
+_FALLBACK_TAGS = 8000
+
+
+@dataclass(slots=True)
+class Page:
+    tree: Document
+    encoding: str  # a Python codec's name
+    is_cut: bool
+
+
+def read_page(content: Content, max_tags: int = Config.max_tags) -> Page:
+    """The tree as the parser built it, of as much of the page as the limits allow."""
+    encoding, html = decode_page(content.body, content.content_type, content.url)
+    html = html.lstrip("\ufeff")
+    if content.mime_type == XHTML:
+        # Read as HTML, `<script/>` would swallow the rest of the page.
+        html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)
+    if len(html) <= _STEP_LENGTH and content.body.count(b"<") <= min(max_tags, _STEP_TAGS):
+        return Page(_parse(html), encoding, False)
+    # Raising the limit on tags also raises the memory they may take.
+    most_bytes = _TREE_BYTES * max(1, max_tags / Config.max_tags)
+    last, end = _after_tags(html, 0, max_tags), 0
+    while True:
+        end = min(_after_tags(html, end, _STEP_TAGS), end + _STEP_LENGTH, last)
+        tree = _parse(html[:end])
+        if end == last or _is_larger(tree, most_bytes):
+            return Page(tree, encoding, end < len(html))
+        del tree
+
+
+def tree_of(content: Content) -> Document:
+    """The tree of what a reader sees, with the default limits."""
+    tree = read_page(content).tree
+    open_inert_markup(tree)
+    remove_code(tree)
+    return tree
+
+
+def open_inert_markup(tree: Document) -> None:
+    """Put shadow roots and the markup for browsers without frames in place, and drop other templates."""
+    for template in reversed(tree.select("template")):
+        if template.attr("shadowrootmode"):
+            template.insert_before(*(node for content in template for node in content))
+        template.extract()
+    tags_left = _FALLBACK_TAGS
+    for element in list(tree.iter_elements(("iframe", "noembed", "noframes"))):
+        markup = element.text
+        if "<" in markup or "&" in markup:
+            markup = markup[: min(_after_tags(markup, 0, tags_left), _STEP_LENGTH)] if tags_left else ""
+            tags_left = max(0, tags_left - markup.count("<") - 1)
+            fragment = turbohtml.parse_fragment(markup, positions=False)
+            element.clear()
+            element.extend(list(fragment.remove("base, meta, template, title").children))
+
+
+def remove_code(tree: Document) -> None:
+    """Ruby readings go too, since they would split the words that they explain."""
+    tree.remove("script, style, rt, rp, rtc")
+
+
+def _parse(html: str) -> Document:
+    return turbohtml.parse(html, allow_declarative_shadow_roots=False)
+
+
+def _after_tags(html: str, start: int, count: int) -> int:
+    """Where the tag begins that follows the next `count` tags."""
+    tags = re.compile(rf"(?:[^<]*+(?:<(?![a-zA-Z/!?])[^<]*+)*+<){{{count + 1}}}+").match(html, start)
+    return tags.end() - 1 if tags else len(html)
+
+
+def _is_larger(tree: Document, most_bytes: float) -> bool:
+    size = cast(float, tree.xpath("count(//*)")) * _ELEMENT_BYTES
+    return size > most_bytes or size + cast(float, tree.xpath("count(//@*)")) * _ATTRIBUTE_BYTES > most_bytes
