@@ -1,0 +1,67 @@
+"""A crawl that an earlier release stored opens whole, and goes on."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import nutchscrapy
+from tests.cli.running import nutch
+from tests.commands import rows, scrapy_crawl
+from tests.released import crawls
+from tests.spiders.project import by_price
+from tests.webserver import html
+
+RELEASES = sorted(Path(__file__).parent.glob("format-*"))
+pytestmark = pytest.mark.parametrize("release", RELEASES, ids=[folder.name for folder in RELEASES])
+
+
+def canonical(row):
+    return json.dumps(row, sort_keys=True)
+
+
+@pytest.mark.parametrize("name", crawls.HOSTS)
+def test_every_view_holds_what_the_release_showed(release, name, tmp_path):
+    shown = crawls.unpack(release / f"{name}.tar.xz", tmp_path)
+    assert shown["crawldb"] and shown["contents"]
+    with nutchscrapy.open(tmp_path / "crawl") as db:
+        for view, expected in shown.items():
+            columns = ", ".join(f'"{column}"' for column in expected[0]) if expected else "*"
+            found = db.sql(f"select to_json(t) from (select {columns} from {view}) t").fetchall()
+            assert sorted(canonical(json.loads(row)) for (row,) in found) == sorted(map(canonical, expected))
+
+
+def test_a_finished_crawl_is_searched_and_recrawled(release, web, tmp_path):
+    crawls.unpack(release / "finished.tar.xz", tmp_path)
+    crawl, site = tmp_path / "crawl", crawls.site_of(web, "finished")
+    assert site.url("/article/7") in nutch("search", crawl, '"tide table 7"').stdout
+
+    articles = crawls.serve_articles(site, site.page("/new", html("New", text="A lighthouse.")))
+    scrapy_crawl(tmp_path, refetch="all")
+    titles = {"Home", "New", *(f"Article {number}" for number in range(crawls.ARTICLES))}
+    assert {title for (title,) in rows(crawl, "select title from pages")} == titles
+    assert rows(crawl, "select count(*) from contents where contains(decode(body), 'Málaga')") == [
+        (len(articles),)
+    ]
+    assert site.url("/new") in nutch("search", crawl, "lighthouse").stdout
+    assert site.url("/article/7") in nutch("search", crawl, '"tide table 7"').stdout
+    assert "/private" not in site.paths()
+
+
+def test_a_killed_crawl_fetches_only_what_it_had_not(release, web, tmp_path):
+    crawls.unpack(release / "killed.tar.xz", tmp_path)
+    articles = crawls.serve_articles(site := crawls.site_of(web, "killed"))
+    scrapy_crawl(tmp_path, seeds=site.url())
+    asked = [path for path in site.paths() if path in (*articles, "/")]
+    assert len(asked) == len(set(asked)) == crawls.ARTICLES - crawls.ANSWERED_BEFORE_THE_KILL
+    stored = rows(tmp_path / "crawl", "select url from pages where text != ''")
+    assert sorted(stored) == sorted((site.url(path),) for path in (*articles, "/"))
+
+
+def test_a_spiders_waiting_requests_reach_their_callbacks(release, web, tmp_path):
+    crawls.unpack(release / "spider.tar.xz", tmp_path)
+    shop, project = crawls.shop_project(web, tmp_path)
+    # Its listing is gone, so the first prices can come only from the stored Requests.
+    shop.site.page("/list/0", status=404)
+    project.run()
+    assert by_price(project.items) == shop.expected()
