@@ -173,7 +173,8 @@ def test_items_read_as_columns_are_those_read_line_by_line(monkeypatch, bare_sco
         for _ in range(60)
     ]
     found = list(map(read, files))
-    monkeypatch.setattr("nutchscrapy.steps.seeds.read.split_items", lambda lines, **_: (lines, {}))
+    for pattern in ("_CLEAN_URL", "_CLEAN_HOST"):
+        monkeypatch.setattr(f"nutchscrapy.steps.seeds.read.{pattern}", "matches no line")
     assert found == list(map(read, files))
 
 

@@ -75,6 +75,12 @@ class LineReader:
         fields = self._fields(number, urls[0], spaced_items + items)
         return [{"line": number, "url": url, **fields} for url in urls]
 
+    def items(self, ending: str) -> Seed | None:
+        """The fields of a line that has this after its address. None if the line needs a remark."""
+        trial = LineReader(self.name, SeedReport(), bare_scores=self.bare_scores)
+        (seed,) = trial.seeds(0, "http://host/" + ending)
+        return None if trial.report.examples else seed
+
     def _pass_over(self, number: int, line: str) -> None:
         text = line.strip().partition("\t")[0]
         if not text.strip(",; "):

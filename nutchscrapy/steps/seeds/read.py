@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from nutchscrapy.config.areas.storage import Storage
 from nutchscrapy.errors import InputError
 from nutchscrapy.steps.seeds.addresses import FILE_ENDING
-from nutchscrapy.steps.seeds.items import split_items
 from nutchscrapy.steps.seeds.lines import LineReader
 from nutchscrapy.steps.seeds.report import SeedReport, shown
 from nutchscrapy.steps.seeds.sources import BLOCK_LINES, SeedText, find_seeds
@@ -32,6 +31,7 @@ SEED_SCHEMA = pa.schema(
         ("metadata", pa.map_(pa.string(), pa.string())),
     ]
 )
+_ITEMS = SEED_SCHEMA.remove(0)
 _WITH_LINE = SEED_SCHEMA.append(pa.field("line", pa.int64()))
 
 # Lines that LineReader would leave as they are, or only put http:// before. Neither needs any Python.
@@ -120,18 +120,20 @@ def _numbered_lines(
 
 
 def _parse(lines: pa.Array, numbers: pa.Array, reader: LineReader) -> pa.RecordBatch:
-    urls = lines
-    columns: dict[str, pa.Array] = {}
+    urls, items = lines, [pa.nulls(len(lines), column.type) for column in _ITEMS]
     clean = pc.match_substring_regex(urls, _CLEAN_URL)
     if clean.false_count:
-        urls, columns = split_items(lines, bare_scores=reader.bare_scores)
+        has_items = pc.match_substring(lines, "\t").true_count
+        urls = pc.list_element(pc.split_pattern(lines, "\t", max_splits=1), 0) if has_items else lines
         file_name = pc.match_substring_regex(urls, FILE_ENDING + "$")
         bare = pc.and_not(pc.match_substring_regex(urls, _CLEAN_HOST), file_name)
-        clean = pc.or_(pc.match_substring_regex(urls, _CLEAN_URL) if columns else clean, bare)
+        clean = pc.or_(pc.match_substring_regex(urls, _CLEAN_URL) if has_items else clean, bare)
         urls = pc.if_else(bare, pc.binary_join_element_wise("http://", urls, "/", ""), urls)
+        if has_items:
+            items, is_sound = _read_items(pc.if_else(clean, lines, ""), reader)
+            clean = pc.and_(clean, is_sound)
     if clean.true_count:
         reader.first_seed_line = min(reader.first_seed_line, numbers[pc.index(clean, True).as_py()].as_py())
-    items = [columns.get(each.name) or pa.nulls(len(lines), each.type) for each in list(SEED_SCHEMA)[1:]]
     seeds = pa.record_batch([urls, *items, numbers], schema=_WITH_LINE)
     if not clean.false_count:
         return seeds
@@ -139,6 +141,15 @@ def _parse(lines: pa.Array, numbers: pa.Array, reader: LineReader) -> pa.RecordB
     parsed = map(reader.seeds, numbers.filter(odd).to_pylist(), lines.filter(odd).to_pylist())
     rest = pa.RecordBatch.from_pylist(list(itertools.chain.from_iterable(parsed)), schema=_WITH_LINE)
     return pa.concat_batches([seeds.filter(clean), rest]).sort_by("line")
+
+
+def _read_items(lines: pa.Array, reader: LineReader) -> tuple[list[pa.Array], pa.Array]:
+    """The columns for what follows each line's address, and whether that gave no cause for a remark."""
+    # Most files have few different endings, and each is read once.
+    endings = pc.extract_regex(lines, "(?P<ending>\t.*|$)").field("ending").dictionary_encode()
+    found = list(map(reader.items, endings.dictionary.to_pylist()))
+    items = pa.RecordBatch.from_pylist([each or {} for each in found], schema=_ITEMS).take(endings.indices)
+    return items.columns, pa.array([each is not None for each in found]).take(endings.indices)
 
 
 def _report_rejected(seeds: pa.RecordBatch, reasons: pa.Array, reader: LineReader) -> None:
