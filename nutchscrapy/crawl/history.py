@@ -7,10 +7,13 @@ from typing import Any
 
 from nutchscrapy import clock
 from nutchscrapy.components.feeds import Past
+from nutchscrapy.config import Config
 from nutchscrapy.crawl.arguments import Arguments
 from nutchscrapy.errors import InputError
+from nutchscrapy.index.extension_points import LOCAL
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.overview import overview
+from nutchscrapy.steps.round_settings import command_settings
 from nutchscrapy.store.crawl import FOREVER
 from nutchscrapy.store.table import CrawlDb, HostDb
 
@@ -66,6 +69,20 @@ class Run:
     def finish(self, crawldb: CrawlDb) -> None:
         past = [*crawldb.state.get("past_runs", []), [self.started, clock.now()]]
         crawldb.commit(run=None, past_runs=past[-_REMEMBERED_RUNS:])
+
+
+def command_of(run: Run, arguments: Arguments, config: Config) -> dict[str, Any]:
+    """What it takes to run the crawl again as it ran, under the names of the crawl command's flags."""
+    command = command_settings(config)
+    if arguments.index not in (None, LOCAL):  # it may hold a password
+        command["others"].append("an outside index")
+    return command | {
+        "depth": run.depth,
+        "topN": run.top_n,
+        "roundTime": run.round_seconds and f"{run.round_seconds:f}s",
+        "workers": arguments.workers,
+        "index": LOCAL if arguments.index == LOCAL else None,
+    }
 
 
 def refetch_cutoff(now: int, age: int, past_runs: list[list[int]]) -> int:

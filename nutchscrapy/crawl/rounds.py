@@ -135,6 +135,7 @@ class Rounds:
 
     def _inject(self, requests: list[tuple[str, str]]) -> None:
         self._crawldb.stage(has_callbacks=self._fetcher.has_callbacks, run=self.run.state())
+        self._crawldb.stage(command=history.command_of(self.run, self._arguments, self._job.config))
         if self._is_resumed:
             report.resuming(self.run)
         if injected := self._sitemaps.inject(self._arguments.seeds, again=self._is_resumed):

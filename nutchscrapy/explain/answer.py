@@ -8,6 +8,7 @@ from dataclasses import replace
 from nutchscrapy.config import Config
 from nutchscrapy.explain import admission, attempts, holds, lineage, rounds
 from nutchscrapy.explain.absence import Bounds, Search, cut_pages
+from nutchscrapy.explain.dropped_links import NOT_A_LINK
 from nutchscrapy.explain.facts import Row, UrlFacts
 from nutchscrapy.explain.findings import Explanation, Finding, setting
 from nutchscrapy.explain.hosts import Site
@@ -15,36 +16,60 @@ from nutchscrapy.explain.indexing import indexed
 from nutchscrapy.explain.settings import Settings
 from nutchscrapy.explain.stored_links import applying
 from nutchscrapy.status import Status
-from nutchscrapy.steps.seeds.addresses import as_url, unwrapped
+from nutchscrapy.steps.seeds.addresses import as_url, has_scheme, unwrapped
+from nutchscrapy.store import outcomes, sql
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.text import without_credentials
+from nutchscrapy.urls.hosts import origin_of
 
 _ABSENT, _WAITING = "Not in the crawldb", "Not fetched yet"
 # No setting of the crawl could have let these through.
 _NEVER_URLS = ("malformed", "scheme")
+_NO_LINK = "no_link"
 
 
 def explain(crawl: CrawlFolder, typed: str, config: Config, bounds: Bounds | None = None) -> Explanation:
     crawl.require()
-    with UrlFacts.about(crawl, written_form(typed)) as facts:
-        if (url := stored_form(facts, config)) == facts.url:
-            return Answer(facts, config, bounds).explanation()
-    with UrlFacts.about(crawl, url) as normalised:
-        return Answer(normalised, config, bounds).explanation(facts.url)
+    written, url = located(crawl, typed, config)
+    with UrlFacts(crawl, url) as facts:
+        found = Answer(facts, config, bounds).explanation(written)
+    if found.cause.code == _NO_LINK and not has_scheme(unwrapped(typed)):
+        other = explain(crawl, _with_other_scheme(written), config, bounds)
+        return found if other.cause.code == _NO_LINK else other
+    return found
 
 
-def written_form(typed: str) -> str:
-    """Without a password, and with the scheme that a bare host lacks."""
+def located(crawl: CrawlFolder, typed: str, config: Config) -> tuple[str, str]:
+    """The URL as it was written, and as the crawldb has it or would have it.
+
+    The first has no password. If it was typed with no scheme, it has the one that the crawl knows it by.
+    """
     text = unwrapped(typed)
-    return without_credentials(as_url(text) or text)
+    written = without_credentials(as_url(text) or text)
+    with UrlFacts(crawl, written) as facts:
+        is_bare = not has_scheme(text) and has_scheme(written)
+        if facts.row and not is_bare:
+            return written, written
+        rules = Settings(config, facts.crawldb, facts.segments).rules()
+        spellings = [written, _with_other_scheme(written)] if is_bare else [written]
+        forms = [(each, rules.clean_one(each, filter=False, files=True)[0] or each) for each in spellings]
+        return max(forms, key=lambda form: _familiarity(facts, form[1])) if is_bare else forms[0]
 
 
-def stored_form(facts: UrlFacts, config: Config) -> str:
-    """The URL as the crawldb has it, or would."""
-    if facts.row:
-        return facts.url
-    rules = Settings(config, facts.crawldb, facts.segments).rules()
-    return rules.clean_one(written_form(facts.url), filter=False, files=True)[0] or facts.url
+def _with_other_scheme(url: str) -> str:
+    scheme, _, rest = url.partition(":")
+    return f"{'http' if scheme == 'https' else 'https'}:{rest}"
+
+
+def _familiarity(facts: UrlFacts, url: str) -> tuple[bool, bool, int]:
+    """Whether the crawldb has a URL and not just as a redirect, whether it has it, and its site's size."""
+    is_it = f"url = {sql.quote(url)}"
+    found: tuple[bool, bool, int] = facts.db.execute(f"""
+        select count(*) filter ({is_it} and {outcomes.OUTCOME} != 'redirected') > 0,
+            count(*) filter ({is_it}) > 0, count(*)
+        from {facts.beside(facts.crawldb, url)}
+        where starts_with(url, {sql.quote(origin_of(url) + "/")})""").fetchall()[0]
+    return found
 
 
 class Answer:
@@ -77,7 +102,11 @@ class Answer:
         ]
         status = Status(facts.row["status"]).label if facts.row else None
         rest = [_as_sentence(each) for each in findings if each and each is not cause]
-        return Explanation(written or facts.url, facts.url, status, _as_cause(lead, cause), rest)
+        if site.denial and not facts.row:
+            # Nothing that would bring it into the crawldb would get it fetched.
+            cause = replace(cause, advice=f"robots.txt forbids it too; {site.denial.advice}")
+        linking = cause.urls if cause.topic == "Link" and cause.code != NOT_A_LINK else ()
+        return Explanation(written or facts.url, facts.url, status, _as_cause(lead, cause), rest, linking)
 
     def _present(self, row: Row) -> tuple[str, Finding, list[Finding | None]]:
         facts, config, site = self._facts, self._config, self._site
@@ -127,7 +156,7 @@ class Answer:
         if facts.history.total:
             return _ABSENT, self._removed(), []
         search = Search(facts, settings, self._bounds)
-        if (link := search.link()) and link.code != "not_a_link":
+        if (link := search.link()) and link.code != NOT_A_LINK:
             return _ABSENT, link, []
         more = [lineage.lookalikes(facts), lineage.site_progress(facts), cut_pages(facts, self._site.origin)]
         more += [lineage.sitemap_gaps(facts), search.extent()]
@@ -137,7 +166,7 @@ class Answer:
         advice = "make it a seed"
         if not len(facts.sitemaps):
             advice += f"; if the site's sitemap lists it, {setting('sitemap_discovery', True)}"
-        unlinked = Finding("", "no_link", f"it is no seed, and {pages} links to it.", advice)
+        unlinked = Finding("", _NO_LINK, f"it is no seed, and {pages} links to it.", advice)
         return _ABSENT, link or unlinked, more
 
     def _removed(self) -> Finding:

@@ -94,6 +94,7 @@ def history(facts: UrlFacts) -> list[Finding]:
         answer = f"HTTP {each['http_status']}" if each["http_status"] else each["protocol_status"] or ""
         tries = f", {each['tries']} tries" if (each["tries"] or 0) > 1 else ""
         answer = answer.replace(", lastModified=0", "")
+        answer += ", with no request sent" * each["is_blocked"]
         text = f"{clock.show(each['time'])}: {each['status']}, {answer}{tries}, in segment {each['segment']}."
         found.append(Finding("Attempt", "attempt", text))
     if total > len(found):

@@ -2,31 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
-import pyarrow as pa
-
-from nutchscrapy.errors import StorageError
 from nutchscrapy.steps.mergesegs import unapplied_rows
-from nutchscrapy.store import schemas, sql, views
+from nutchscrapy.store import outcomes, sql, views
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.exchange import partition_of
-from nutchscrapy.store.hosts import SitemapDb, sitemaps_beside
-from nutchscrapy.store.journal import Journal
 from nutchscrapy.store.pages import files_of, numbered_rows
-from nutchscrapy.store.segment import PARTS, Segment, rows_of, segments_in
-from nutchscrapy.store.table import CrawlDb, HostDb, Table
+from nutchscrapy.store.segment import Segment, rows_of
+from nutchscrapy.store.snapshot import Row as Row
+from nutchscrapy.store.snapshot import Snapshot
+from nutchscrapy.store.table import Table
 from nutchscrapy.urls.hosts import host_of
-
-Row = dict[str, Any]
 
 MOST_FETCHES = 50
 LONGEST_TEXT = 100_000
-# A look-up sums this much less of each file than a query of the whole crawl would.
-_LIGHTER_CHECK = 32
 
 
 class Listing(NamedTuple):
@@ -34,30 +25,14 @@ class Listing(NamedTuple):
     total: int
 
 
-class UrlFacts:
+class UrlFacts(Snapshot):
     """Each fact is read when it is first asked for, and all from one version of the crawldb."""
 
-    def __init__(self, pins: ExitStack, crawl: CrawlFolder, url: str) -> None:
-        self.crawl, self.url, self.quoted, self._pins = crawl, url, sql.quote(url), pins
-        # Before the segments, so that none seems applied whose changes are not in it.
-        self.crawldb = pins.enter_context(CrawlDb.read(crawl.crawldb))
-        self.crawldb.check_as_one_of(self.crawldb.partitions * _LIGHTER_CHECK)
-        if crawl.segments.exists():
-            pins.enter_context(crawl.segments.watched())
-        self.db = pins.enter_context(views.reader())
+    _lighter_check = 32
 
-    @classmethod
-    @contextmanager
-    def about(cls, crawl: CrawlFolder, url: str) -> Iterator[Self]:
-        with ExitStack() as pins:
-            yield cls(pins, crawl, url)
-
-    def rows(self, query: str) -> list[Row]:
-        rows: list[Row] = sql.fetch(self.db, query).to_pylist()
-        return rows
-
-    def first(self, query: str) -> Row | None:
-        return next(iter(self.rows(f"{query} limit 1")), None)
+    def __init__(self, crawl: CrawlFolder, url: str) -> None:
+        super().__init__(crawl)
+        self.url, self.quoted = url, sql.quote(url)
 
     def listing(self, query: str, order: str, most: int) -> Listing:
         total = sql.keep(self.db, "listing", query)
@@ -72,23 +47,6 @@ class UrlFacts:
         """Its crawldb row as it is stored. This also fills the temporary table `record`."""
         sql.keep(self.db, "record", f"from {self.beside(self.crawldb)} where url = {self.quoted}")
         return self.first("from record")
-
-    @cached_property
-    def hostdb(self) -> HostDb:
-        hostdb = self._pins.enter_context(HostDb.read(self.crawl.hostdb, missing_ok=True))
-        hostdb.check_as_one_of(hostdb.partitions * _LIGHTER_CHECK)
-        return hostdb
-
-    @cached_property
-    def sitemaps(self) -> SitemapDb:
-        return self._pins.enter_context(SitemapDb.read(sitemaps_beside(self.crawl.crawldb), missing_ok=True))
-
-    @cached_property
-    def segments(self) -> list[Segment]:
-        segments = segments_in(self.crawl.segments, missing_ok=True)
-        for segment in segments:
-            segment.check_as_one_of(len(segments) * _LIGHTER_CHECK)
-        return segments
 
     def segment(self, name: str) -> Segment:
         return next(segment for segment in reversed(self.segments) if segment.name == name)
@@ -107,23 +65,6 @@ class UrlFacts:
         """The segments that the last generate made."""
         made = [segment for segment in self.segments if segment.state.keys() >= {"due_by", "marked"}]
         return [segment for segment in made if segment.state["due_by"] == made[-1].state["due_by"]]
-
-    @cached_property
-    def unsealed(self) -> str:
-        """SQL for the fetches that are still in a journal."""
-        sql.load(self.db, "unsealed", schemas.FETCH, self._journalled())
-        return "unsealed"
-
-    def _journalled(self) -> Iterator[pa.RecordBatch]:
-        for segment in self.segments:
-            if segment.is_fetched:
-                continue
-            parts = segment.folder / PARTS
-            for folder in (segment.folder, *(parts / name for name in parts.names())):
-                # Its fetcher may seal and delete a journal at any moment.
-                with suppress(FileNotFoundError, StorageError):
-                    for journal in Journal.all_in(folder):
-                        yield from (batch for part, batch in journal.replay() if part == "fetch")
 
     def _may_have_fetched(self) -> list[Segment]:
         """A segment has one list for hundreds of files of fetches, so the lists are searched first."""
@@ -144,7 +85,8 @@ class UrlFacts:
         """Its attempts, the newest first."""
         columns = f"""
             segment, {views.STATUS_NAME} as status, http_status, epoch_ms(fetch_time) as fetch_time,
-            protocol_status, tries, response_ms, content_type, truncated, location, fetch_time as time"""
+            protocol_status, tries, response_ms, content_type, truncated, location, fetch_time as time,
+            {outcomes.OUTCOME} = 'blocked' as is_blocked"""
         sources = (rows_of(self._may_have_fetched(), "fetch"), self.unsealed)
         attempts = " union ".join(
             f"select {columns} from {each} where url = {self.quoted}" for each in sources

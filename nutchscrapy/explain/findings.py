@@ -38,9 +38,11 @@ class Explanation:
     status: str | None
     cause: Finding
     findings: Sequence[Finding]
+    # The pages whose links to it were not followed, if that is the cause.
+    unfollowed_from: Sequence[str] = ()
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if name != "unfollowed_from"}
 
     def as_text(self) -> str:
         rows = [("URL", printable(self.url).replace("\n", "\\n"))]

@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from datetime import timedelta
 
-from nutchscrapy import clock
+from nutchscrapy.readers.crawl_state import state_of
 from nutchscrapy.store.crawl import CrawlFolder
+from nutchscrapy.store.snapshot import Snapshot
 from nutchscrapy.store.status_file import REFRESH_SECONDS, STOPPED, Status, read_status
 from nutchscrapy.store.table import CrawlDb
 from nutchscrapy.text import printable
@@ -32,6 +33,9 @@ def survey(crawl: CrawlFolder) -> Status:
     if news and news["running"]:
         found |= {key: value for key, value in news.items() if key not in ("running", "used")}
         found["state"] = "running"
+    elif crawl.exists():
+        with Snapshot(crawl) as now:
+            found["summary"] = state_of(now).text
     return found
 
 
@@ -56,11 +60,9 @@ def as_text(found: Status) -> str:
 
 
 def _headline(found: Status) -> str:
-    if found["state"] == "unfinished":
-        return f"Not running. A run has done {found['rounds_done']} rounds: its command goes on from there."
-    if found["state"] == "finished":
-        ended = found["last_run_ended"]
-        return "Not running." + (f" The last run ended at {clock.show(ended)}." if ended else "")
+    if found["state"] != "running":
+        advice = " Its command goes on from there." if found["state"] == "unfinished" else ""
+        return f"Not running. {found['summary']}.{advice}" if "summary" in found else "Not running."
     if found["step"] != "fetch":
         return f"Running: {found['step']}" + (f" ({found['round']})" if found["round"] else "")
     progress = f"{found['done']:,} of {found['due']:,} URLs, {found['errors']:,} errors"

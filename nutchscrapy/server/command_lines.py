@@ -112,7 +112,7 @@ class CommandLine:
         return [
             *seeds,
             f"-dir={self._crawl.root.location}",
-            *self._args.values(*_SPIDER_ARGUMENTS, "threads"),
+            *self._args.values(*_SPIDER_ARGUMENTS, "threads", "roundTime"),
         ]
 
     def _index(self) -> list[str]:

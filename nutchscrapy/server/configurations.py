@@ -10,31 +10,10 @@ from nutchscrapy.config.properties import PROPERTIES
 from nutchscrapy.config.values import UnusableValue, as_text, convert
 from nutchscrapy.errors import InputError, suggestion
 from nutchscrapy.server.errors import Conflict, Forbidden, NotFound
+from nutchscrapy.steps.round_settings import INLINE_RULES, SETTABLE
 
 DEFAULT = "default"
 
-_RULES = tuple(
-    f"urlfilter.{kind}.rules" for kind in ("regex", "domain", "domaindenylist", "prefix", "suffix", "fast")
-)
-_TEXTS = (
-    *(f"http.agent.{part}" for part in ("name", "version", "description", "url", "email")),
-    "http.robots.agents",
-    "generate.restrict.status",
-    "metatags.names",
-    "db.parsemeta.to.crawldb",
-    "urlmeta.tags",
-    "parser.html.outlinks.ignore_tags",
-    *_RULES,
-)
-# These guard the credentials and the storage that the server was given.
-_GUARDS = ("http.tls.", "http.auth.", "http.guard.", "storage.", "cluster.", "fs.")
-# Numbers, switches and fixed choices can name no file, server or code. Text is allowed only by name.
-SETTABLE = {
-    described.name: field
-    for field, described in PROPERTIES.items()
-    if (isinstance(described.default, int | float) or described.choices or described.name in _TEXTS)
-    and not described.name.startswith(_GUARDS)
-}
 _SHOWN = SETTABLE | {name: FIELDS[name] for name in ("plugin.includes", "plugin.excludes")}
 
 
@@ -90,7 +69,7 @@ def _checked(name: str, text: str) -> tuple[str, str]:
         raise Forbidden(f"a request cannot set {name}: give it to nutchserver with -D")
     if "\0" in text:
         raise InputError(f"{name} has a NUL character")
-    if described.name in _RULES:
+    if described.name in INLINE_RULES:
         return described.name, text
     if "${" in text:  # which could copy a password into the User-Agent
         raise Forbidden(f"{name} cannot refer to another property")

@@ -17,7 +17,9 @@ from nutchscrapy.store.files import DEFAULT_STORAGE, Folder
 SEED_LISTS = "seedFiles"
 USUAL_CRAWL = "crawl"
 
-_NAME = re.compile(r"\w[\w .,+@-]{0,59}")
+# Not hidden, not a flag or a home folder, and with no backslash or control character.
+_NAME = re.compile(r"(?![.~\s-])[^\\\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
+_LONGEST_NAME_BYTES = 255
 _DEEPEST = 8
 # A job's log quotes the seed lines it rejects, so settings and credentials must not pass for seeds.
 _SEED_ENDINGS = ("", ".txt", ".text", ".csv", ".tsv", ".list", ".lst", ".seeds", ".urls", ".gz")
@@ -33,7 +35,10 @@ class ServedFolder:
     def __init__(self, location: str, storage: Storage = DEFAULT_STORAGE) -> None:
         given = Folder(location, storage)
         if given.is_file() or not given.exists():
-            raise InputError(f"there is no folder {location}")
+            raise InputError(
+                f"there is no folder {location}: to start a crawl in the browser, "
+                "run `nutchscrapy nutchserver` with no folder"
+            )
         self._is_crawl = False
         self._is_local = not given.is_remote
         self.root = Folder(os.path.realpath(location), storage) if self._is_local else given
@@ -52,6 +57,17 @@ class ServedFolder:
             with suppress(NutchError, OSError):
                 if CrawlFolder(self.below(name)).exists():
                     found.append(name)
+        return found
+
+    def unserved(self) -> list[tuple[str, str]]:
+        """The crawls in the folder that no request may name, each with the reason."""
+        found = []
+        for name in () if self.is_one_crawl else self.root.names():
+            try:
+                self.crawl(name)
+            except Forbidden as refusal:
+                with suppress(NutchError, OSError):
+                    found += [(name, str(refusal))] if CrawlFolder(self.root / name).exists() else []
         return found
 
     def default_id(self) -> str:
@@ -114,7 +130,7 @@ class ServedFolder:
 
     def below(self, path: str) -> Folder:
         names, folder = path.removesuffix("/").split("/"), self.root
-        if len(names) > _DEEPEST or not all(map(_NAME.fullmatch, names)):
+        if len(names) > _DEEPEST or not all(map(_is_plain, names)):
             raise Forbidden(f"{path!r} is not a plain name or path within the server's folder")
         for name in names:
             folder /= name
@@ -134,3 +150,7 @@ class ServedFolder:
                         yield from self._entries(Path(entry), depth - 1)
                 else:
                     yield entry
+
+
+def _is_plain(name: str) -> bool:
+    return bool(_NAME.fullmatch(name)) and len(name.encode()) <= _LONGEST_NAME_BYTES

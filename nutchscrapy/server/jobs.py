@@ -31,6 +31,7 @@ class RunningJob:
         self.request, self._ending = request, ending
         self.id = f"{request.crawl_id}-{request.conf_id}-{request.type}-{secrets.token_hex(4)}"
         self.state = State.RUNNING
+        self._asked_to_stop: float | None = None
         self._log: deque[str] = deque(maxlen=_LOG_LINES)
         self._changing = threading.Lock()
         self._ended = threading.Event()
@@ -51,6 +52,10 @@ class RunningJob:
     def is_running(self) -> bool:
         return self.state in (State.RUNNING, State.STOPPING, State.KILLING)
 
+    @property
+    def is_slow_to_stop(self) -> bool:
+        return self._asked_to_stop is not None and monotonic() > self._asked_to_stop + _SECONDS_TO_STOP
+
     def info(self) -> JobInfo:
         with self._changing:
             log, state = list(self._log), self.state
@@ -63,8 +68,10 @@ class RunningJob:
         with self._changing:
             if self.state is not State.RUNNING:
                 return False
-            self.state = State.STOPPING
-            self._process.send_signal(signal.SIGINT)
+            self.state, self._asked_to_stop = State.STOPPING, monotonic()
+            # Scrapy takes both alike, but while Python is starting only SIGTERM ends it without a traceback.
+            runs_scrapy = self.request.type in (JobType.CRAWL, JobType.FETCH)
+            self._process.send_signal(signal.SIGTERM if runs_scrapy else signal.SIGINT)
         return True
 
     def abort(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from nutchscrapy.index.search import Searcher
 
 _READERS = 3
+_NO_FILES = "protocol-file"
 _PLAIN_LOG = "LOG_FORMAT=%(levelname)s: %(message)s"
 
 
@@ -84,7 +85,7 @@ class Service:
                 found.append(self.crawl(crawl_id))
         return found
 
-    def start_job(self, request: NewJob) -> RunningJob:
+    def start_job(self, request: NewJob, properties: Mapping[str, str] = {}) -> RunningJob:
         makes_crawl = request.type in (JobType.CRAWL, JobType.INJECT)
         crawl = (self.folder.crawl if makes_crawl else self.folder.existing_crawl)(request.crawl_id)
         crawl.require_crawl_or_blank()
@@ -92,15 +93,17 @@ class Service:
         delay = args.text("delay") if request.type is JobType.CRAWL else None
         words = CommandLine(self.folder, self.seed_lists, crawl, args).words(request.type)
         named = request.model_copy(update={"crawl_id": self.folder.id_of(crawl)})
-        return self.run(named, words, checked({"fetcher.server.delay": delay} if delay else {}))
+        return self.run(
+            named, words, {**properties, **checked({"fetcher.server.delay": delay} if delay else {})}
+        )
 
     def run(
         self, request: NewJob, words: Sequence[str], properties: dict[str, str] | None = None
     ) -> RunningJob:
-        # A file: seed would read outside the folder, whichever way it came into the crawldb.
-        excluded = "|".join(filter(None, (self.config.plugin_excludes, "protocol-file")))
         changes = self.configurations.changes(request.conf_id) | (properties or {})
-        changes["plugin.excludes"] = excluded
+        # A file: seed would read outside the folder, whichever way it came into the crawldb.
+        excluded = changes.get("plugin.excludes", self.config.plugin_excludes).removesuffix(_NO_FILES)
+        changes["plugin.excludes"] = "|".join(filter(None, (excluded.removesuffix("|"), _NO_FILES)))
         defines = [f"-D{name}={value}" for name, value in changes.items()]
         command = [request.type.lower(), "-s", _PLAIN_LOG, *self._flags, *defines, *words]
         return self.jobs.start(request, command, partial(self._changed, request.crawl_id or ""))

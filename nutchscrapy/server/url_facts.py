@@ -27,6 +27,12 @@ class PageFacts(UrlFacts):
             from record)"""
         return self.row and self.first(f"from {views.crawldb_view('record')}, {more}")
 
+    @property
+    def requests(self) -> Listing:
+        """Its attempts, without those in which no request was sent."""
+        sent = [each for each in self.history.rows if not each["is_blocked"]]
+        return Listing(sent, self.history.total - len(self.history.rows) + len(sent))
+
     @cached_property
     def outlinks(self) -> Listing:
         segment = next(
@@ -71,6 +77,3 @@ class PageFacts(UrlFacts):
     @cached_property
     def _recent_segments(self) -> list[Segment]:
         return self.recent_segments(_LINKS_SEARCHED)
-
-
-facts_about = PageFacts.about

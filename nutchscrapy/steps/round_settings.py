@@ -1,4 +1,4 @@
-"""The settings that a round ran with, kept in its segment so that `why` can explain what the round did."""
+"""The settings that a crawl ran with, kept so that `why` can explain it and the server can continue it."""
 
 from __future__ import annotations
 
@@ -24,6 +24,30 @@ FIELDS = tuple(
 )
 _LONGEST_VALUE = 4000
 
+INLINE_RULES = tuple(
+    f"urlfilter.{kind}.rules" for kind in ("regex", "domain", "domaindenylist", "prefix", "suffix", "fast")
+)
+_TEXTS = (
+    *(f"http.agent.{part}" for part in ("name", "version", "description", "url", "email")),
+    "http.robots.agents",
+    "generate.restrict.status",
+    "metatags.names",
+    "db.parsemeta.to.crawldb",
+    "urlmeta.tags",
+    "parser.html.outlinks.ignore_tags",
+    *INLINE_RULES,
+)
+# These guard the credentials and the storage that a server was given.
+_GUARDS = ("http.tls.", "http.auth.", "http.guard.", "storage.", "cluster.", "fs.")
+# What a request to the server may set, by name, with its field.
+# Numbers, switches and fixed choices can name no file, server or code. Text is allowed only by name.
+SETTABLE = {
+    described.name: field
+    for field, described in PROPERTIES.items()
+    if (isinstance(described.default, int | float) or described.choices or described.name in _TEXTS)
+    and not described.name.startswith(_GUARDS)
+}
+
 
 def changed_settings(config: Config) -> dict[str, Any]:
     """Those of `FIELDS` that are not at their default, by property name."""
@@ -41,6 +65,20 @@ def remembered(config: Config, scope: str, top_n: int | None, condition: str | N
         "top_n": top_n,
         "has_condition": bool(condition),
     }
+
+
+def command_settings(config: Config) -> dict[str, Any]:
+    """For the crawldb's state. A property that may hold a secret, a file or code is only named."""
+    settings, others = {}, []
+    for field, described in PROPERTIES.items():
+        value = getattr(config, field)
+        # The delay is kept even at its default, so that a server's own cannot shorten it.
+        if value != described.default or field == "delay":
+            if (field in FIELDS or described.name in SETTABLE) and len(str(value)) <= _LONGEST_VALUE:
+                settings[described.name] = value
+            else:
+                others.append(described.name)
+    return {"settings": settings, "others": others, "conf": str(config.conf_dir) if config.conf_dir else None}
 
 
 def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:

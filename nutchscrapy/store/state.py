@@ -26,6 +26,8 @@ class CrawlDbState(TableState, AppliedState, total=False):
     has_callbacks: bool
     # `Run`, until it has finished.
     run: dict[str, Any] | None
+    # What the last crawl command was given: see `history.command_of`.
+    command: dict[str, Any]
     # When each of the last runs started and ended.
     past_runs: list[list[int]]
     # When the run started, and what its workers must agree on.

@@ -9,7 +9,7 @@ from benchmarks.server import made_up_crawl
 from nutchscrapy.errors import StorageError
 from nutchscrapy.server import figures, refreshed, url_facts
 from nutchscrapy.server.pages import charts
-from nutchscrapy.store import table
+from nutchscrapy.store import table, views
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.table import CrawlDb
 from tests.commands import rows
@@ -40,7 +40,7 @@ def test_partitions_add_up_and_are_read_once(large, monkeypatch):
     )
     graph = charts.host_graph(found.edges)
     assert len({(node.x > charts.GRAPH_WIDTH / 2, round(node.y / 30)) for node in graph.nodes}) == 16
-    monkeypatch.delattr(figures.views, "reader")
+    monkeypatch.delattr(views, "reader")
     assert reader.read() == found
 
 
@@ -48,11 +48,11 @@ def test_older_inlinks_come_from_the_linkdb(large, monkeypatch):
     ((url, count),) = rows(
         large.root.path, "select to_url, count(*) from linkdb group by all order by 2 desc, 1 limit 1"
     )
-    with url_facts.facts_about(large, url) as facts:
+    with url_facts.PageFacts(large, url) as facts:
         everything = facts.inlinks
     for searched in (6000, 0):
         monkeypatch.setattr(url_facts, "_LINKS_SEARCHED", searched)
-        with url_facts.facts_about(large, url) as facts:
+        with url_facts.PageFacts(large, url) as facts:
             assert not facts.has_all_inlinks
             assert all(row in everything.rows for row in facts.inlinks.rows)
             assert facts.inlinks.total >= count

@@ -1,5 +1,7 @@
 """Chromium drives each page."""
 
+import asyncio
+import re
 import shutil
 from html import escape
 
@@ -7,15 +9,20 @@ import pytest
 
 from benchmarks.server import made_up_crawl
 from tests.commands import rows
-from tests.server.serving import MARKUP
-from tests.webserver import html
+from tests.server.browsing import (
+    PHONE,
+    assert_sound,
+    expect,
+    needs_chromium,
+    playwright,
+    press_enter,
+    serious_findings,
+    tab_to,
+)
+from tests.server.serving import MARKUP, serving
+from tests.webserver import Reply, html
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-
-PHONE = {"width": 360, "height": 740}
-expect.set_options(timeout=30_000)
+pytestmark = needs_chromium
 
 
 @pytest.fixture(scope="module")
@@ -49,12 +56,6 @@ def page(tab, server):
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert wrong == []
-
-
-def assert_sound(page):
-    page.wait_for_load_state()
-    assert page.locator("main img, main script, main [onerror], a[href^='javascript' i]").count() == 0
-    assert page.locator("html").evaluate("root => root.scrollWidth") <= PHONE["width"]
 
 
 def search(page, query):
@@ -168,17 +169,118 @@ def test_the_form_starts_a_crawl_that_the_dashboard_follows_and_stops(page, serv
     expect(page.locator("h1")).to_have_text("from the form")
     expect(page.locator("#live")).to_contain_text("of 500 URLs")
     assert_sound(page)
-    page.get_by_role("button", name="Stop crawl").click()
+    page.get_by_role("button", name="Stop crawl").dblclick(delay=150)
     expect(page.locator("#jobs")).to_contain_text("Run the same command to go on")
-    expect(page.locator("#jobs .badge")).to_have_text("killed")
+    expect(page.locator("#jobs .badge")).to_have_text("stopped")
     assert rows(home / "served/from the form", "select count(*) from crawldb") == [(501,)]
     assert (min(site.gaps()) > 0.29, elsewhere.log) == (True, [])
 
 
 def test_the_token_is_asked_for_and_the_api_is_listed(page, server):
-    page.goto(f"http://{server.address}/dashboard")
+    page.goto(f"http://{server.address}/urls?outcome=failed&http=404")
     page.get_by_label("Token").fill(server.token)
     page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("1 URL")
     page.get_by_role("link", name="API").click()
     expect(page.locator(".endpoints")).to_contain_text("POST /job/create")
     assert_sound(page)
+
+
+def test_back_restores_the_query_and_a_bad_parameter_is_explained(page, server):
+    server.search("oolong")
+    page.goto(server.url)
+    search(page, "oolong")
+    search(page, "kettles")
+    page.go_back()
+    expect(page.locator(".summary")).to_contain_text("13 pages")
+    expect(page.get_by_label("Query")).to_have_value("oolong")
+    page.goto(server.link("/", q="tea", start="abc"))
+    expect(page.locator("main")).to_contain_text("Start is 'abc', but must be a whole number")
+
+
+def test_the_keyboard_leads_from_a_number_to_its_url(page, server, sites):
+    server.get("/metrics")
+    page.goto(server.link("/dashboard"))
+    tab_to(page, "Skip to the content")
+    page.keyboard.press("Enter")
+    tab_to(page, "Round 2: 2 failed")
+    press_enter(page)
+    expect(page.locator("tbody td.reason")).to_have_count(2)
+    tab_to(page, "Show all")
+    press_enter(page)
+    tab_to(page, "Text in the URL")
+    page.keyboard.type("NOT FOUND")
+    press_enter(page)
+    tab_to(page, sites.garden.url("/lost"))
+    assert_sound(page)
+    press_enter(page)
+    expect(page.locator(".cause")).to_contain_text("Gone")
+
+
+def test_a_link_that_was_not_followed_and_a_page_that_robots_forbade(page, server, web):
+    site = web.site()
+    site.page("/robots.txt", "User-agent: *\nDisallow: /private", headers={"Content-Type": "text/plain"})
+    site.page("/", html("Home", "/private", text='<a rel="nofollow" href="/shy">shy</a>'))
+    server.run("CRAWL", "shy", url_dir=server.seeds(site.url()), depth=2)
+    page.goto(server.link("/url", url=site.url("/shy#x"), crawlId="shy"))
+    expect(page.locator(".cause")).to_contain_text("the link has rel=nofollow")
+    expect(page.locator("#inlinks li")).to_have_text([f"{site.url()}Its link was not followed."])
+    page.goto(server.link("/url", url=site.url("/private#x"), crawlId="shy"))
+    expect(page.locator("#inlinks a")).to_have_text([site.url()])
+    expect(page.locator("#history")).to_contain_text("No request for it was sent.")
+    page.goto(server.link("/url", url=site.url("/private/other"), crawlId="shy"))
+    expect(page.locator(".cause")).to_contain_text("robots.txt forbids it too")
+    expect(page.locator("#why")).not_to_contain_text("make it a seed")
+    page.locator("summary").click()
+    page.locator(".crawls").get_by_role("link", name="crawl", exact=True).click()
+    expect(page.locator(".crawls summary")).to_have_text("Crawl: crawl")
+
+
+@pytest.mark.ci
+def test_a_stopped_crawl_says_so_after_a_restart_and_continues_as_it_ran(tab, web, tmp_path):
+    site, has_stopped = web.site(), []
+    site.page("/", html("Home", *(f"/{number}" for number in range(30))))
+
+    async def answer(request):
+        while len(site.paths()) > 7 and not has_stopped:
+            await asyncio.sleep(0.05)
+        return Reply(404) if "robots" in request.path else Reply(body=html(request.path))
+
+    site.route("*", answer)
+    with serving(tmp_path) as first:
+        tab.goto(first.link("/new"))
+        for label, value in (("Seeds", site.url()), ("Rounds", "3"), ("Pause", "0.2")):
+            tab.get_by_label(re.compile(f"^{label}")).fill(value)
+        tab.get_by_role("button", name="Start").dblclick()
+        expect(tab.locator("#totals dd").nth(1)).to_have_text("7")
+        tab.get_by_role("button", name="Stop crawl").dblclick(delay=150)
+        expect(tab.locator("#jobs")).to_contain_text("Run the same command to go on")
+    has_stopped.append(True)
+    with serving(tmp_path) as second:
+        tab.goto(second.link("/dashboard"))
+        expect(tab.locator("#state")).to_have_text("Stopped in round 2 of 3: 7 pages kept, 24 to go.")
+        tab.get_by_role("link", name="24", exact=True).first.click()
+        expect(tab.locator("h1")).to_have_text("24 URLs")
+        tab.go_back()
+        site.log.clear()
+        tab_to(tab, "Continue")
+        tab.keyboard.press("Enter")
+        expect(tab.get_by_role("button", name="Stop crawl")).to_be_focused()
+        expect(tab.locator("#state")).to_contain_text("31 pages kept, none to go")
+    assert (len(site.paths()), min(site.gaps()) > 0.19) == (24, True)
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_page_is_accessible_and_fits_a_phone_with_large_text(tab, server, sites, scheme):
+    server.search("oolong")
+    server.get("/metrics")
+    tab.emulate_media(color_scheme=scheme)
+    pages = [server.link(path) for path in ("/", "/dashboard", "/urls", "/url", "/new", "/api", "/none")]
+    pages += [server.link("/", q="oolong"), f"http://{server.address}/"]
+    pages += [server.link("/url", url=sites.garden.url(path)) for path in ("/", "/unknown")]
+    for url in pages:
+        tab.goto(url)
+        assert (url, serious_findings(tab)) == (url, [])
+        tab.locator("html").evaluate("root => root.style.fontSize = '200%'")
+        assert (url, tab.locator("html").evaluate("root => root.scrollWidth")) == (url, PHONE["width"])

@@ -41,8 +41,8 @@ def run(call: Call) -> None:
     from nutchscrapy.server.service import Service
     from nutchscrapy.server.serving import Listener, serve
 
-    config = config_for(call)  # first, since it says how to reach S3
-    folder = ServedFolder(location)
+    config = config_for(call)
+    folder = ServedFolder(location, config.storage)
     if is_public and not folder.is_one_crawl:
         raise InputError(f"{location} is not a crawl: -public serves only the one that you name")
     common = [

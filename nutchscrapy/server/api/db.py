@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
@@ -13,10 +12,11 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from nutchscrapy.errors import InputError
 from nutchscrapy.server.api.control import CrawlId
 from nutchscrapy.server.command_lines import Args, dump_flags, top_flags
+from nutchscrapy.server.downloads import blocks
 from nutchscrapy.server.errors import NotFound
 from nutchscrapy.server.models import DbQuery, FetchedPage, JobType, NewJob, State
 from nutchscrapy.server.service import ServedCrawl, Service, TheService
-from nutchscrapy.server.url_facts import facts_about
+from nutchscrapy.server.url_facts import PageFacts
 from nutchscrapy.status import LinkKind, Status
 from nutchscrapy.store import schemas, sql, views
 from nutchscrapy.store.segment import segments_in
@@ -26,7 +26,6 @@ router = APIRouter(tags=["db"])
 
 _MOST_PAGES = 1000
 _DUMP_TYPE = "application/octet-stream"
-_BLOCK_BYTES = 1 << 20
 
 
 @router.post("/db/crawldb", responses={200: {"content": {_DUMP_TYPE: {}}}})
@@ -34,7 +33,7 @@ def read_crawldb(service: TheService, query: DbQuery) -> Response:
     """`stats` and `url` answer with JSON; `dump` and `topN` with the file that readdb writes."""
     crawl, args = service.crawl(query.crawl_id), Args(query.args)
     if query.type in ("dump", "topN"):
-        return StreamingResponse(_blocks(_dumped(service, crawl, query, args)), media_type=_DUMP_TYPE)
+        return StreamingResponse(blocks(_dumped(service, crawl, query, args)), media_type=_DUMP_TYPE)
     by_host, url = (args.is_on("sort"), None) if query.type == "stats" else (False, args.required("url"))
     args.finish()
     with service.readers:
@@ -96,7 +95,7 @@ def _statistics(crawl: ServedCrawl, *, by_host: bool) -> dict[str, Any]:
 
 
 def _record(crawl: ServedCrawl, url: str) -> dict[str, Any]:
-    with facts_about(crawl.folder, url) as facts:
+    with PageFacts(crawl.folder, url) as facts:
         if (record := facts.record) is None:
             raise NotFound(f"{url!r} is not in the crawldb")
     return {
@@ -128,9 +127,3 @@ def _dumped(service: Service, crawl: ServedCrawl, query: DbQuery, args: Args) ->
         if job.state is not State.FINISHED:
             raise InputError(job.info().msg if job.state is State.FAILED else "the dump was stopped")
         return next(target.glob("part-*")).open("rb")
-
-
-def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        while block := file.read(_BLOCK_BYTES):
-            yield block

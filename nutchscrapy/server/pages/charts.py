@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from nutchscrapy.server.figures import HIGHEST_BAND, LOWEST_BAND, Edge, Round
 from nutchscrapy.status import Status
 
-OUTCOMES = {
-    "fetched": (Status.FETCH_SUCCESS,),
-    "unchanged": (Status.FETCH_NOTMODIFIED,),
-    "redirected": (Status.FETCH_REDIR_TEMP, Status.FETCH_REDIR_PERM),
-    "gone": (Status.FETCH_GONE,),
-    "failed": (Status.FETCH_RETRY,),
+# The parts of a round's column, each with the list page's filter for it.
+_ROUND_PARTS = {
+    "fetched": {"status": Status.FETCH_SUCCESS.label},
+    "unchanged": {"status": Status.FETCH_NOTMODIFIED.label},
+    **{outcome: {"outcome": outcome} for outcome in ("redirected", "failed", "blocked", "waiting")},
 }
 GRAPH_WIDTH, GRAPH_HEIGHT = 620, 330
 
@@ -37,6 +36,8 @@ class Bar(NamedTuple):
     width: float
     height: float
     tip: str
+    # The list page's filters for its URLs.
+    filters: Mapping[str, object]
 
 
 class Columns(NamedTuple):
@@ -69,31 +70,43 @@ class Graph(NamedTuple):
 
 def pages_per_round(rounds: Sequence[Round]) -> Columns:
     def stack(each: Round) -> dict[str, float]:
-        done = {kind: sum(each.statuses.get(one, 0) for one in many) for kind, many in OUTCOMES.items()}
+        done = {kind: each.outcomes.get(kind, 0) for kind in _ROUND_PARTS}
         return {**done, "waiting": 0 if each.is_fetched else max(each.listed - each.pages, 0)}
 
-    return _columns([(str(each.number), f"Round {each.number}", stack(each)) for each in rounds])
+    return _columns(
+        [(str(each.number), f"Round {each.number}", stack(each)) for each in rounds],
+        lambda place, kind: {"round": rounds[place].number, **_ROUND_PARTS[kind]},
+    )
 
 
 def rate_per_round(rounds: Sequence[Round]) -> Columns:
     return _columns(
-        [(str(each.number), f"Round {each.number}", {"pages/s": round(each.rate, 1)}) for each in rounds]
+        [(str(each.number), f"Round {each.number}", {"pages/s": round(each.rate, 1)}) for each in rounds],
+        lambda place, _: {"round": rounds[place].number, "sort": "time", "order": "desc"},
     )
+
+
+def band_name(band: int) -> str:
+    low, high = (f"{float(f'{10 ** (edge / 2):.2g}'):g}" for edge in (band, band + 1))
+    return {LOWEST_BAND: f"Under {high}", HIGHEST_BAND: f"{low} or more"}.get(band, f"{low} to {high}")
 
 
 def score_distribution(bands: Mapping[int, int]) -> Columns:
     def column(band: int) -> tuple[str, str, Mapping[str, float]]:
-        low, high = (f"{float(f'{10 ** (edge / 2):.2g}'):g}" for edge in (band, band + 1))
-        name = {LOWEST_BAND: f"Under {high}", HIGHEST_BAND: f"{low} or more"}.get(band, f"{low} to {high}")
-        power = low if -6 < band < 6 else "10" + str(band // 2).translate(_RAISED)
-        return "" if band % 2 else power, name, {"URLs": bands.get(band, 0)}
+        power = f"{10 ** (band / 2):g}" if -6 < band < 6 else "10" + str(band // 2).translate(_RAISED)
+        return "" if band % 2 else power, band_name(band), {"URLs": bands.get(band, 0)}
 
     first, last = min(bands, default=0), max(bands, default=-1)
     # A labelled power of ten must be in sight.
-    return _columns([column(band) for band in range(max(first - first % 2, LOWEST_BAND), last + 1)], at=0)
+    shown = range(max(first - first % 2, LOWEST_BAND), last + 1)
+    return _columns([column(band) for band in shown], lambda place, _: {"band": str(shown[place])}, at=0)
 
 
-def _columns(columns: Sequence[tuple[str, str, Mapping[str, float]]], at: float = 0.5) -> Columns:
+def _columns(
+    columns: Sequence[tuple[str, str, Mapping[str, float]]],
+    filters: Callable[[int, str], Mapping[str, object]],
+    at: float = 0.5,
+) -> Columns:
     """Each column has a label, a name and a stack of values. `at` is where in its width the label goes."""
     top = _round_up(max((sum(stack.values()) for *_, stack in columns), default=0))
     slot = 100 / max(len(columns), _FEWEST_COLUMNS)
@@ -103,9 +116,8 @@ def _columns(columns: Sequence[tuple[str, str, Mapping[str, float]]], at: float 
         for kind, value in stack.items():
             if value:
                 y -= (height := 100 * value / top)
-                bars.append(
-                    Bar(kind, (place + 0.1) * slot, y, slot * 0.8, height, f"{name}: {value:,} {kind}")
-                )
+                tip = f"{name}: {value:,} {kind}"
+                bars.append(Bar(kind, (place + 0.1) * slot, y, slot * 0.8, height, tip, filters(place, kind)))
         if label:
             labels.append(((place + at) * slot, label))
     return Columns(bars, labels[:: math.ceil(len(labels) / _MOST_LABELS) or 1], top)

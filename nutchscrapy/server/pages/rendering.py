@@ -45,13 +45,14 @@ _templates.filters |= {
     "span": span,
     "counted": counted,
     "printable": printable,
+    "sentence": lambda text: printable(text[:1].upper() + text[1:]),
 }
 # Only these become links: a javascript: URL would run in the page.
 _templates.tests["web_url"] = lambda url: url.startswith(("http://", "https://"))
 _templates.globals["charts"] = charts
 
 
-def link_to(request: Request, page: str, **parameters: object) -> str:
+def link_to(request: Request, page: str, /, **parameters: object) -> str:
     """A relative link, which works below a proxy's prefix too. It has the token only if the request had."""
     access = request.app.state.service.access
     token = access.token if access.admits(request) and not page.startswith("static/") else None
@@ -66,7 +67,7 @@ def render(
     # The public is not told the name of the crawl's folder.
     named = None if service.is_public else crawl_id
 
-    def link(page: str, **parameters: object) -> str:
+    def link(page: str, /, **parameters: object) -> str:
         return link_to(
             request, page, **({} if page.startswith("static/") else {"crawlId": named}) | parameters
         )
@@ -75,8 +76,10 @@ def render(
     text = _templates.get_template(template).render(
         link=link,
         status=status,
+        request=request,
         crawl_id=named,
         token=service.access.token if is_admitted else None,
+        served=service.folder,
         is_private=is_admitted and not service.is_public,
         **values,
     )

@@ -2,6 +2,8 @@
 // The only markup that this script handles is the server's own, in which crawled text is already escaped.
 
 const trouble = document.getElementById("trouble");
+// Why a button did nothing stays in sight until the next click.
+let isRefused = false;
 
 function report(message) {
   trouble.textContent = message;
@@ -19,26 +21,28 @@ async function ask(url, options) {
   return answer.text();
 }
 
-function post(url, body) {
-  return ask(url, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
-}
-
 // Panels that have not changed stay in place, with their selection, focus and tooltips.
 function update(holder, markup) {
   const fresh = document.createElement("template");
   fresh.innerHTML = markup;
+  const focused = holder.contains(document.activeElement) && document.activeElement;
   const old = [...holder.children];
   const wanted = [...fresh.content.children].map((panel) => old.find((each) => each.isEqualNode(panel)) ?? panel);
   old.filter((panel) => !wanted.includes(panel)).forEach((panel) => panel.remove());
   wanted.forEach((panel, place) => {
     if (holder.children[place] !== panel) holder.insertBefore(panel, holder.children[place] ?? null);
   });
+  // The keyboard keeps its place in a panel that has been replaced.
+  if (focused && !focused.isConnected) {
+    const isSame = (each) => each.id === focused.id && each.getAttribute("href") === focused.getAttribute("href");
+    [...holder.querySelectorAll("a, button")].find(isSame)?.focus({ preventScroll: true });
+  }
 }
 
 async function load(holder) {
   try {
     update(holder, await ask(holder.dataset.source));
-    report("");
+    if (!isRefused) report("");
   } catch (error) {
     report(error.message);
   }
@@ -51,32 +55,31 @@ async function keepLoading(holder) {
   }
 }
 
-async function startCrawl(form) {
-  const { seeds, crawlId, ...fields } = Object.fromEntries(new FormData(form));
-  const args = Object.fromEntries(Object.entries(fields).filter(([, value]) => value.trim()));
-  const isNew = ![...form.querySelector("datalist").options].some((option) => option.value === crawlId);
-  const urls = seeds.split("\n").map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
-  if (isNew && !urls.length) throw new Error("A new crawl needs at least one seed.");
-  if (isNew) args.scope ??= "host";
-  if (urls.length) args.url_dir = await post(form.dataset.seeds, { name: crawlId, seedUrls: urls.map((url) => ({ url })) });
-  await post(form.dataset.job, { type: "CRAWL", crawlId, args });
-  const dashboard = new URL(form.dataset.then, location);
-  dashboard.searchParams.set("crawlId", crawlId);
-  location = dashboard;
-}
-
 for (const holder of document.querySelectorAll("[data-source]")) (holder.dataset.every ? keepLoading : load)(holder);
 
-document.addEventListener("click", ({ target }) => {
-  if (!target.dataset?.post) return;
+document.addEventListener("click", async ({ target, detail }) => {
+  // The second click of a double click would meet whichever button has taken the first one's place.
+  if (!target.dataset?.post || detail > 1) return;
   const holder = target.closest("[data-source]");
-  post(target.dataset.post).then(() => load(holder), (error) => report(error.message));
+  isRefused = false;
+  await ask(target.dataset.post, { method: "POST" }).catch((error) => {
+    isRefused = true;
+    report(error.message);
+  });
+  await load(holder);
 });
 
-document.getElementById("new-crawl")?.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const button = event.target.querySelector("button");
-  button.disabled = true;
-  await startCrawl(event.target).catch((error) => report(error.message));
-  button.disabled = false;
+let isSubmitted = false;
+let hasBeenLeft = false;
+document.querySelector("form[method=post]")?.addEventListener("submit", (event) => {
+  if (isSubmitted) event.preventDefault();
+  isSubmitted = true;
 });
+
+// After Back, a browser puts the newer query into the box above the older results.
+addEventListener("pageshow", () => {
+  isSubmitted = false;
+  if (performance.getEntriesByType("navigation")[0]?.type !== "back_forward" && !hasBeenLeft) return;
+  setTimeout(() => document.querySelectorAll("form:not([method=post])").forEach((form) => form.reset()));
+});
+addEventListener("pagehide", () => (hasBeenLeft = true));
