@@ -17,7 +17,7 @@ from benchmarks.scale_data import MadeUpWeb
 from nutchscrapy import clock
 from nutchscrapy.config import Config
 from nutchscrapy.parse.document import Content
-from nutchscrapy.parse.html import HtmlParser
+from nutchscrapy.parse.html.parser import HtmlParser
 from nutchscrapy.status import Status
 from nutchscrapy.store import schemas, sql, views
 from nutchscrapy.store.crawl import CrawlFolder
