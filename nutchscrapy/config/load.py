@@ -13,9 +13,9 @@ from nutchscrapy.config.areas.storage import Credentials
 from nutchscrapy.config.folder import RULE_FIELDS, unused_files
 from nutchscrapy.config.names import CONF_DIR, FIELDS, intended_name
 from nutchscrapy.config.objects import ObjectName
-from nutchscrapy.config.other import SETTING_PREFIX, OtherProperties
 from nutchscrapy.config.plugin_ids import is_ours, missing_plugins
 from nutchscrapy.config.properties import PROPERTIES, Config
+from nutchscrapy.config.property import SETTING_PREFIX, OtherProperties
 from nutchscrapy.config.site_file import SITE_FILE, read_site_file
 from nutchscrapy.config.values import UnusableValue, as_text, as_texts, convert
 from nutchscrapy.errors import InputError

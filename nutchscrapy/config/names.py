@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import difflib
 
-from nutchscrapy.config.other import as_setting
 from nutchscrapy.config.properties import PROPERTIES
+from nutchscrapy.config.property import as_setting
 
 CONF_DIR = "NUTCH_CONF_DIR"
 

@@ -20,8 +20,7 @@ from nutchscrapy.config.areas.search import SearchProperties
 from nutchscrapy.config.areas.sitemaps import SitemapProperties
 from nutchscrapy.config.areas.storage import StorageProperties
 from nutchscrapy.config.areas.traps import TrapProperties
-from nutchscrapy.config.other import OtherProperties
-from nutchscrapy.config.property import Property, prop
+from nutchscrapy.config.property import OtherProperties, Property, prop
 
 MIB = 1024 * 1024
 _ADAPTIVE = "db.fetch.schedule.adaptive."

@@ -13,13 +13,11 @@ from nutchscrapy.importing import trust
 from nutchscrapy.importing.crawldb import Progress, find_progress, stage_crawldb, with_last_fetch
 from nutchscrapy.importing.layout import NutchCrawl, find_crawl
 from nutchscrapy.importing.linkdb import stage_linkdb
-from nutchscrapy.importing.names import named_by_time
 from nutchscrapy.importing.reading import Reading
-from nutchscrapy.importing.segments import import_segment
+from nutchscrapy.importing.segments import import_segment, named_by_time
 from nutchscrapy.importing.spool import datum_rows, save_datums
-from nutchscrapy.steps import memory
 from nutchscrapy.steps.executor import Step
-from nutchscrapy.steps.job import Job
+from nutchscrapy.steps.job import Job, release_freed_memory
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.segment import Segment
@@ -108,12 +106,12 @@ def _import(
             on_step("linkdb")
             with Step.begin(job, linkdb) as inner:
                 stage_linkdb(inner, source.linkdb, skips=options.skips)
-            memory.release_unused()
+            release_freed_memory()
         segments = []
         for segment in source.segments:
             on_step(f"segment {segment.name}")
             segments.append(import_segment(job, segment, crawl, skips=options.skips))
-        memory.release_unused()
+        release_freed_memory()
         db, config = step.db, job.config
         progress = find_progress(db, known, segments)
         seeds = trust.find_seeds(db, config, known, segments)

@@ -150,7 +150,7 @@ def _page(url: str, segment: str, parse: ParseData, text: str) -> tuple[Any, ...
     return row + (None,) * len(schemas.SAID)
 
 
-def _brought(datum: Datum) -> tuple[Any, ...]:
+def _link_fields(datum: Datum) -> tuple[Any, ...]:
     depth = UNKNOWN_DEPTH if datum.depth is None else datum.depth
     return datum.score, depth, datum.max_depth, datum.repr_url, datum.metadata
 
@@ -160,19 +160,19 @@ def _scored(page: str, parse: ParseData, given: _Given) -> tuple[list[tuple[Any,
     texts = _decoded(parse.outlinks)
     urls, others = texts[::2], []
     if urls == [url for url, _ in given]:
-        brought = [_brought(datum) for _, datum in given]
+        link_fields = [_link_fields(datum) for _, datum in given]
     else:
-        brought, places = [_NOT_ADDED] * len(urls), defaultdict(list)
+        link_fields, places = [_NOT_ADDED] * len(urls), defaultdict(list)
         for place, url in enumerate(urls):
             places[url].append(place)
         # From the end, since the record of a meta refresh comes first and may repeat an outlink.
         for url, datum in reversed(given):
             if places[url]:
-                brought[places[url].pop()] = _brought(datum)
+                link_fields[places[url].pop()] = _link_fields(datum)
             else:
-                others.append((page, url, "", LinkKind.REFRESH, *_brought(datum)))
+                others.append((page, url, "", LinkKind.REFRESH, *_link_fields(datum)))
     kind = LinkKind.OUTLINK.value
-    rows = [(page, *link, kind, *rest) for *link, rest in zip(urls, texts[1::2], brought, strict=True)]
+    rows = [(page, *link, kind, *rest) for *link, rest in zip(urls, texts[1::2], link_fields, strict=True)]
     return rows + others, sum(weight_of(datum) for _, datum in given if datum.metadata or datum.repr_url)
 
 
@@ -180,8 +180,10 @@ def _shared(page: str, parse: ParseData) -> list[tuple[Any, ...]]:
     texts, score = _decoded(parse.outlinks), 0.0
     with suppress(ValueError):
         score = float(dict(parse.content_metadata).get("nutch.crawl.score", ""))
-    brought = (score / (len(texts) // 2), UNKNOWN_DEPTH, None, None, None)
-    return [(page, *link, LinkKind.OUTLINK, *brought) for link in zip(texts[::2], texts[1::2], strict=True)]
+    link_fields = (score / (len(texts) // 2), UNKNOWN_DEPTH, None, None, None)
+    return [
+        (page, *link, LinkKind.OUTLINK, *link_fields) for link in zip(texts[::2], texts[1::2], strict=True)
+    ]
 
 
 def _with_types(db: sql.Database, pages: pa.Table) -> pa.Table:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import re
 import secrets
 import zlib
 from collections import Counter
+from dataclasses import replace
+from datetime import datetime
 from functools import partial
-from itertools import chain
+from itertools import chain, count
 
+from nutchscrapy import clock
+from nutchscrapy.importing import records
 from nutchscrapy.importing.layout import NutchSegment
 from nutchscrapy.importing.pages import REDIRECTS, convert_fetches
 from nutchscrapy.importing.parses import convert_parses
-from nutchscrapy.importing.reading import SKIPPED
+from nutchscrapy.importing.reading import SKIPPED, Reading
 from nutchscrapy.importing.spool import datum_rows, save_datums
 from nutchscrapy.importing.trust import UNKNOWN_DEPTH
 from nutchscrapy.status import LinkKind, Status
@@ -24,6 +29,8 @@ from nutchscrapy.store.segment import Segment
 
 # The status of a fetch list's row that did not come from the crawldb, as freegen's do not.
 NO_STATUS = 0
+_NAME_FORMAT = "%Y%m%d%H%M%S"
+_NAME = re.compile(r"([0-9]{14})(-[0-9]+)?")
 
 
 def import_segment(job: Job, source: NutchSegment, crawl: CrawlFolder, *, skips: bool) -> Segment:
@@ -103,3 +110,37 @@ def _redirects(source: NutchSegment, attempts: str) -> str:
         left join ({numbered} from {attempts} where status in ({", ".join(map(str, REDIRECTS))})) moved
             using (alike, place)"""
     return f"from {sql.conformed(links, schemas.LINKS)}"
+
+
+def named_by_time(reading: Reading, segments: list[NutchSegment]) -> list[NutchSegment]:
+    """Oldest first. One that the user has renamed, say to `merged`, is named after its last fetch.
+
+    A page's newest version is that of the segment with the greatest name, so every name must be a time.
+    """
+    named = {segment.name: segment for segment in segments if _is_time(segment.name)}
+    for segment in segments:
+        if not _is_time(segment.name):
+            moment = datetime.fromtimestamp(_last_used(segment, reading.skips) // clock.SECOND)
+            endings = chain([""], (f"-{number}" for number in count()))
+            name = next(name for end in endings if (name := moment.strftime(_NAME_FORMAT) + end) not in named)
+            reading.note(f"{segment.folder} is named {name}, since segments are ordered by name")
+            named[name] = replace(segment, name=name)
+    return [named[name] for name in sorted(named)]
+
+
+def _is_time(name: str) -> bool:
+    try:
+        return bool((found := _NAME.fullmatch(name)) and datetime.strptime(found[1], _NAME_FORMAT))
+    except ValueError:
+        return False
+
+
+def _last_used(segment: NutchSegment, skips: bool) -> int:
+    # Its notes are made when the files are read in earnest.
+    quiet, now = Reading(skips), clock.now()
+    times = (
+        datum.fetch_time if segment.crawl_fetch else datum.generate_time or 0
+        for file in (segment.crawl_fetch or segment.crawl_generate).values()
+        for _, datum in records.datums(quiet, file)
+    )
+    return max((time for time in times if 0 < time <= now), default=now)

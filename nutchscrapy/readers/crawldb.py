@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nutchscrapy.readers import records
+from nutchscrapy.readers.java import matching_urls
 from nutchscrapy.readers.output import PART, new_folder, write_dump
-from nutchscrapy.readers.patterns import matching_urls
 from nutchscrapy.readers.streams import ascii_json, text_of
 from nutchscrapy.status import Status
 from nutchscrapy.store import sql, views

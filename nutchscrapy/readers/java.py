@@ -1,11 +1,15 @@
-"""Floats and dates as Java prints them, as SQL macros."""
+"""Java's ways in the readers: floats and dates as it prints them, and its patterns for -regex."""
 
 from __future__ import annotations
 
 import time
 
+import pyarrow as pa
+
 from nutchscrapy import clock
+from nutchscrapy.errors import InputError
 from nutchscrapy.store import sql, views
+from nutchscrapy.urls.javaregex import PatternError, translate
 
 _WEEK = 7 * 86_400
 # An interval is at most 2**31 seconds, so no stored time is further off.
@@ -68,3 +72,19 @@ def _by_period(values: list[tuple[int, str]]) -> str:
     half = len(values) // 2
     earlier, later = _by_period(values[:half]), _by_period(values[half:])
     return f"case when millis < {values[half][0] * clock.SECOND} then {earlier} else {later} end"
+
+
+def matching_urls(db: sql.Database, urls: str, pattern: str) -> str:
+    """SQL for those of a query's URLs that a Java pattern matches whole."""
+    try:
+        matches = translate(pattern).python.fullmatch
+    except PatternError as error:
+        raise InputError(f"-regex {pattern!r} cannot be used: {error}") from error
+    sql.keep(db, "unmatched", f"from ({urls}) urls(url)")
+    kept = (
+        pa.table([list(filter(matches, batch["url"].to_pylist()))], schema=sql.URLS)
+        for batch in sql.batches(db, "unmatched")
+    )
+    sql.load(db, "matched", sql.URLS, kept)
+    db.execute("drop table unmatched")
+    return "from matched"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from nutchscrapy.readers.patterns import matching_urls
+from nutchscrapy.readers.java import matching_urls
 from nutchscrapy.readers.streams import text_of
 from nutchscrapy.store import sql
 from nutchscrapy.store.table import LinkDb

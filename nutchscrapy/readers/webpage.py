@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from nutchscrapy.readers.patterns import matching_urls
+from nutchscrapy.readers.java import matching_urls
 from nutchscrapy.readers.streams import escaped
 from nutchscrapy.status import Status
 from nutchscrapy.store import sql

@@ -19,11 +19,10 @@ from nutchscrapy.steps.freshness.plan import replan
 from nutchscrapy.steps.hostdb import host_limits
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.ranking import BEST_FIRST, Cut, leading
-from nutchscrapy.steps.ranking_cache import Due, heads_for, scan
-from nutchscrapy.steps.round_budget import RoundBudget
+from nutchscrapy.steps.ranking_cache import Due, ranking_cache_for, scan
 from nutchscrapy.steps.round_settings import remembered
 from nutchscrapy.steps.scope import scope_in
-from nutchscrapy.steps.selection import PICKS, Selection
+from nutchscrapy.steps.selection import PICKS, RoundBudget, Selection
 from nutchscrapy.steps.traps.holdback import choose_around_traps
 from nutchscrapy.steps.validators import link_rules
 from nutchscrapy.store import sql, views
@@ -110,9 +109,9 @@ def _mark(step: Step[CrawlDb], part: int, chosen: Piece) -> None:
     step.table.check_in(step.db, part, f"select * replace ({step.now} as generate_time) from old")
 
 
-def _ranked(step: Step[CrawlDb], parts: Sequence[int], by_heads: bool, wanted: Wanted, due: Due) -> str:
+def _ranked(step: Step[CrawlDb], parts: Sequence[int], cached: bool, wanted: Wanted, due: Due) -> str:
     """The rows of some partitions that may be listed, each with its `sort_value`."""
-    job, known = step.job, step.table.rows_in(parts, by_heads=by_heads)
+    job, known = step.job, step.table.rows_in(parts, cached=cached)
     tests = [due.sql(job.config), *row_conditions(job.config, due.horizon).values()]
     rows = f"from {known} where {' and '.join(tests)}"
     if wanted.run_started:
@@ -128,20 +127,20 @@ def _stretches(
 ) -> Iterator[tuple[list[Source], str, int]]:
     """The ranking in order: the sources of each stretch, what selects it, and the most rows it can have."""
 
-    def sources(by_heads: bool) -> list[Source]:
-        ranked = partial(_ranked, by_heads=by_heads, wanted=wanted, due=due)
+    def sources(cached: bool) -> list[Source]:
+        ranked = partial(_ranked, cached=cached, wanted=wanted, due=due)
         each: list[Source] = [partial(ranked, parts=span) for span in step.spans()]
         # A user's code runs once for a row, however many scans follow.
         if wanted.condition or step.job.scoring.has("sort_value"):
             return step.regroup("ranked", each, "url", step.tasks_for(len(step.table)))
         return each
 
-    heads, rest = heads_for(step, due, reach), "true"
-    if heads:
-        yield sources(True), heads.cut.above() if heads.cut else "true", heads.due_rows
-        if not heads.cut:
+    cache, rest = ranking_cache_for(step, due, reach), "true"
+    if cache:
+        yield sources(True), cache.cut.above() if cache.cut else "true", cache.due_rows
+        if not cache.cut:
             return
-        rest = heads.cut.below()
+        rest = cache.cut.below()
     yield sources(False), rest, len(step.table)
 
 

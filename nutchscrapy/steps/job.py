@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import secrets
 from collections import Counter
@@ -18,7 +19,6 @@ from nutchscrapy.config import Config
 from nutchscrapy.errors import InputError, NutchError, StorageError
 from nutchscrapy.scoring.chain import Scoring
 from nutchscrapy.scoring.schedules import FetchSchedule, schedule_for
-from nutchscrapy.steps import memory
 from nutchscrapy.store import sql
 from nutchscrapy.store.dataset import Dataset
 from nutchscrapy.store.files import failed_read
@@ -88,7 +88,7 @@ class Job:
             self._engine.close()
             self._engine = sql.connect(spill, self.config.memory_mb)
         gc.collect()  # a crawl's thresholds leave old cycles alone
-        memory.release_unused()
+        release_freed_memory()
 
     def interrupt(self) -> None:
         """Make a step that is running in another thread fail soon."""
@@ -127,3 +127,10 @@ def explained(error: BaseException) -> NutchError | None:
 
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0]
+
+
+def release_freed_memory() -> None:
+    """Arrow, the C library and DuckDB each keep what they have freed, and cannot use each other's."""
+    pa.default_memory_pool().release_unused()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc only
+        trim(0)

@@ -1,7 +1,8 @@
 """Keeps the start of generate's ranking beside each base, so that a small round need not read the rest.
 
-A head holds every row of its base that ranks above one cut and is due within one window of time. Heads and
-deltas together therefore hold every due row above the cut, whatever has changed since.
+A base's cache holds each of its rows that ranks above one cut and falls due within one window of time. Rows
+that have changed since are in the deltas, so the caches and deltas together hold every due row above the cut.
+A cache's file has the role `head-N`, and the state's key `heads` describes them all.
 """
 
 from __future__ import annotations
@@ -22,9 +23,9 @@ from nutchscrapy.steps.ranking import Cut, leading
 from nutchscrapy.store import sql
 from nutchscrapy.store.table import CrawlDb
 
-# A smaller crawldb is read whole in about the time that heads take.
+# A smaller crawldb is read whole in about the time that using the cache takes.
 LEAST_ROWS = 600_000
-# Heads are made to last for so many rounds, and only if those need at most one row in `RARITY`.
+# The cache is made to last for so many rounds, and only if those need at most one row in `RARITY`.
 ROUNDS = 16
 RARITY = 16
 _MINUTE = 60 * clock.SECOND
@@ -43,9 +44,9 @@ class Due(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Heads:
+class RankingCache:
     order: str
-    # None: heads have every row that is due.
+    # None: the cache has every row that is due.
     cut: Cut | None
     # The window ends at `until`. What is due after `far` is too far off to be right, and so is due now.
     until: Due
@@ -53,7 +54,7 @@ class Heads:
     due_rows: int = 0
 
     @classmethod
-    def of(cls, state: dict[str, Any]) -> Heads:
+    def of(cls, state: dict[str, Any]) -> RankingCache:
         cut = Cut(float(state["cut"][0]), state["cut"][1]) if state["cut"] else None
         return cls(state["order"], cut, Due(*state["until"]), state["far"])
 
@@ -61,7 +62,7 @@ class Heads:
         cut = [repr(self.cut.sort_value), self.cut.tie] if self.cut else None  # JSON has no infinity
         return {"order": self.order, "cut": cut, "until": list(self.until), "far": self.far}
 
-    def serve(self, job: Job, due: Due) -> bool:
+    def serves(self, job: Job, due: Due) -> bool:
         stale = self.until.refetch_before
         return (
             self.order == _order(job)
@@ -86,52 +87,54 @@ def scan(step: Step[CrawlDb], sources: Sequence[Source], columns: str, tail: str
     )
 
 
-def heads_for(step: Step[CrawlDb], due: Due, reach: int) -> Heads | None:
-    """Commit heads that hold `reach` due rows, or all. None if they would save too little."""
+def ranking_cache_for(step: Step[CrawlDb], due: Due, reach: int) -> RankingCache | None:
+    """Commit a cache that holds `reach` due rows, or all. None if it would save too little."""
     crawldb, job = step.table, step.job
     if len(crawldb) < LEAST_ROWS or job.scoring.has("sort_value"):
         return None
-    heads = _still_useful(step, due, reach)
-    if heads is None:
+    cache = _still_useful(step, due, reach)
+    if cache is None:
         if crawldb.state.get("heads"):
             crawldb.stage({f"head-{part}": [] for (part,) in step.parts()}, heads=None)
-        heads = _planned(step, due, reach)
-    if heads:
-        headless = [(part,) for (part,) in step.parts() if not crawldb.files(f"head-{part}")]
-        step.map(partial(_save, condition=heads.condition(job)), headless)
-        crawldb.stage(heads=heads.state())
+        cache = _planned(step, due, reach)
+    if cache:
+        uncached = [(part,) for (part,) in step.parts() if not crawldb.files(f"head-{part}")]
+        step.map(partial(_save, condition=cache.condition(job)), uncached)
+        crawldb.stage(heads=cache.state())
     if "heads" in crawldb.state:
         crawldb.commit()
-    return heads
+    return cache
 
 
-def _still_useful(step: Step[CrawlDb], due: Due, reach: int) -> Heads | None:
-    if not ((state := step.table.state.get("heads")) and (heads := Heads.of(state)).serve(step.job, due)):
+def _still_useful(step: Step[CrawlDb], due: Due, reach: int) -> RankingCache | None:
+    if not (
+        (state := step.table.state.get("heads")) and (cache := RankingCache.of(state)).serves(step.job, due)
+    ):
         return None
     most = 2 * len(step.table) // RARITY
-    found = _count(step, _due_rows(step, due, by_heads=True), heads.cut, most + 1)
-    return replace(heads, due_rows=found) if (reach if heads.cut else 0) <= found <= most else None
+    found = _count(step, _due_rows(step, due, cached=True), cache.cut, most + 1)
+    return replace(cache, due_rows=found) if (reach if cache.cut else 0) <= found <= most else None
 
 
-def _planned(step: Step[CrawlDb], due: Due, reach: int) -> Heads | None:
-    job, most, rows = step.job, len(step.table) // RARITY, _due_rows(step, due, by_heads=False)
+def _planned(step: Step[CrawlDb], due: Due, reach: int) -> RankingCache | None:
+    job, most, rows = step.job, len(step.table) // RARITY, _due_rows(step, due, cached=False)
     if (found := reach * ROUNDS) <= most:
         cut = leading(step.db, partial(scan, step, rows), found)
     elif (found := _count(step, rows, None, most + 1)) <= most:
         cut = None
     else:
         return None
-    return Heads(_order(job), cut, due.later(_window(step, due, cut, most)), _far(job, due), found)
+    return RankingCache(_order(job), cut, due.later(_window(step, due, cut, most)), _far(job, due), found)
 
 
 def _window(step: Step[CrawlDb], due: Due, cut: Cut | None, most: int) -> int:
-    """For how long heads can last, if at most so many of their rows are to come due in that time."""
+    """For how long the cache can last, if at most so many of its rows are to come due in that time."""
     wait = f"fetch_time - {due.horizon}"
     if due.refetch_before is not None:
         wait = f"least({wait}, last_fetch_time - {due.refetch_before})"
     config, above = step.job.config, Cut(cut.sort_value).above() if cut else "true"
     coming = f"fetch_time > {due.horizon} and {due.later(_LONGEST_WINDOW).sql(config)} and {above}"
-    rows = [partial(_rows, parts=span, condition="true", by_heads=False) for span in step.spans()]
+    rows = [partial(_rows, parts=span, condition="true", cached=False) for span in step.spans()]
     minutes = scan(
         step, rows, f"({wait}) // {_MINUTE} as minute, count(*) as rows", f"where {coming} group by 1"
     )
@@ -146,13 +149,13 @@ def _count(step: Step[CrawlDb], rows: list[Source], cut: Cut | None, most: int) 
     return int(sql.value(step.db, f"select sum(rows) from {scan(step, limited, 'count(*) as rows', '')}"))
 
 
-def _due_rows(step: Step[CrawlDb], due: Due, by_heads: bool) -> list[Source]:
+def _due_rows(step: Step[CrawlDb], due: Due, cached: bool) -> list[Source]:
     condition = due.sql(step.job.config)
-    return [partial(_rows, parts=span, condition=condition, by_heads=by_heads) for span in step.spans()]
+    return [partial(_rows, parts=span, condition=condition, cached=cached) for span in step.spans()]
 
 
-def _rows(step: Step[CrawlDb], parts: Sequence[int], condition: str, by_heads: bool) -> str:
-    return with_sort_value(step.job, f"from {step.table.rows_in(parts, by_heads=by_heads)} where {condition}")
+def _rows(step: Step[CrawlDb], parts: Sequence[int], condition: str, cached: bool) -> str:
+    return with_sort_value(step.job, f"from {step.table.rows_in(parts, cached=cached)} where {condition}")
 
 
 def _select(step: Step[CrawlDb], columns: str, source: Source, tail: str) -> str:
@@ -160,7 +163,7 @@ def _select(step: Step[CrawlDb], columns: str, source: Source, tail: str) -> str
 
 
 def _save(step: Step[CrawlDb], part: int, condition: str) -> None:
-    step.table.save_head(step.db, part, condition)
+    step.table.save_cache(step.db, part, condition)
 
 
 def _sort_value(job: Job) -> str:

@@ -1,19 +1,59 @@
-"""Deals URLs, best first, into segments under topN and the caps per host or domain."""
+"""Deals URLs, best first, into segments under topN, the caps per host or domain, and a round's time."""
 
 from __future__ import annotations
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nutchscrapy.config import Config
-from nutchscrapy.steps.round_budget import RoundBudget
-from nutchscrapy.store.schemas import rows_of
+from nutchscrapy.store import schemas, sql
+from nutchscrapy.store.files import Folder
+from nutchscrapy.store.segment import newest_segments, rows_of
+from nutchscrapy.store.table import HostDb
 from nutchscrapy.urls.hosts import domain_of
 
 PICKS = pa.schema({"position": pa.int64(), "list": pa.int32()})
+_SEGMENTS_LOOKED_AT = 3
+# For a host that has not answered yet.
+_USUAL_RESPONSE_SECONDS = 0.1
+
+
+class RoundBudget:
+    """How many URLs each queue can serve in a round of a given length."""
+
+    def __init__(
+        self, db: sql.Database, config: Config, hostdb: HostDb, segments: Folder, seconds: float
+    ) -> None:
+        self._config, self._seconds = config, seconds
+        fetches = rows_of(newest_segments(segments, _SEGMENTS_LOOKED_AT), "fetch")
+        means = f"""
+            select {sql.host_of("url")}, avg(response_ms) / 1000 from {fetches}
+            where response_ms is not null group by 1"""
+        self._responses: dict[str, float] = dict(db.execute(means).fetchall())
+        slow = f"""
+            select host, max(crawl_delay) from {hostdb.rows()}
+            where crawl_delay > {config.delay} group by 1"""
+        self._delays: dict[str, float] = dict(db.execute(slow).fetchall())
+        self._used: defaultdict[tuple[int, str], float] = defaultdict(float)
+
+    def has_room(self, segment: int, host: str) -> bool:
+        """A queue's first URL always fits, however slow its host."""
+        return self._used[segment, self._queue(host)] < self._seconds
+
+    def take(self, segment: int, host: str) -> None:
+        delay = self._delays.get(host, self._config.delay)
+        response = self._responses.get(host, _USUAL_RESPONSE_SECONDS)
+        # A delay runs from the end of a response. With none, a queue has several requests out.
+        self._used[segment, self._queue(host)] += (
+            delay + response if delay else response / self._config.queue_concurrency
+        )
+
+    def _queue(self, host: str) -> str:
+        # Addresses are not known before fetching, and a domain's hosts often share one.
+        return host if self._config.queue_mode == "byHost" else domain_of(host)
 
 
 class Selection:
@@ -41,7 +81,7 @@ class Selection:
         if not self.is_capped and candidates["most"].null_count == len(candidates):
             return self._deal_in_order(candidates["position"])
         positions, lists = [], []
-        for position, host, most in rows_of(candidates, ("position", "host", "most")):
+        for position, host, most in schemas.rows_of(candidates, ("position", "host", "most")):
             index = self._place(host, most)
             if index is None:
                 self.full_hosts.add(host)

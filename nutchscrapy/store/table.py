@@ -1,7 +1,8 @@
 """A table partitioned by host, whose changes cost about as much as the rows they touch.
 
 A partition is a sorted base file, a delta with the rows changed since, and the numbers of the base rows
-that these replace. It may also have a head: a copy of the few base rows that a frequent query needs.
+that these replace. It may also have a cache, in the role `head-N`: a copy of the few base rows that a
+frequent query needs.
 """
 
 from __future__ import annotations
@@ -47,17 +48,17 @@ class Table(Dataset):
         """SQL for the current rows of one partition, or of all."""
         return self.rows_in(range(self.partitions) if part is None else [part])
 
-    def rows_in(self, parts: Sequence[int], *, by_heads: bool = False) -> str:
-        """SQL for the current rows of some partitions. `by_heads`: a head, if any, stands for its base."""
-        headed = {part for part in parts if by_heads and self.files(f"head-{part}")}
+    def rows_in(self, parts: Sequence[int], *, cached: bool = False) -> str:
+        """SQL for the current rows of some partitions. If `cached`, a base's cache is read in its place."""
+        from_cache = {part for part in parts if cached and self.files(f"head-{part}")}
         holed = {part for part in parts if self.files(f"dead-{part}")}
         sources = [
-            self._live(self._heads([part]) if part in headed else self._numbered_base(part), part)
+            self._live(self._caches([part]) if part in from_cache else self._numbered_base(part), part)
             for part in sorted(holed)
         ]
-        if whole := sorted(headed - holed):
-            sources.append(f"select * exclude (file_row_number) from {self._heads(whole)}")
-        plain = self._paths("base", sorted({*parts} - holed - headed)) + self._paths("delta", parts)
+        if whole := sorted(from_cache - holed):
+            sources.append(f"select * exclude (file_row_number) from {self._caches(whole)}")
+        plain = self._paths("base", sorted({*parts} - holed - from_cache)) + self._paths("delta", parts)
         if plain or not sources:
             sources.append(f"from {sql.parquet(plain, self.schema)}")
         return f"({' union all '.join(sources)})"
@@ -136,8 +137,8 @@ class Table(Dataset):
     def _stage_spent(self, part: int, rows: int) -> None:
         self.stage(**cast(State, {f"spent-{part}": rows}))
 
-    def save_head(self, db: sql.Database, part: int, condition: str) -> None:
-        """Stage the base's rows that meet a condition as the partition's head, until the base changes."""
+    def save_cache(self, db: sql.Database, part: int, condition: str) -> None:
+        """Stage the base's rows that meet a condition as the partition's cache, until the base changes."""
         rows = f"from {self._numbered_base(part)} where {condition}"
         if self.files(f"dead-{part}"):
             rows = f"from ({rows}) anti join {self._dead(part)} using (file_row_number)"
@@ -213,7 +214,7 @@ class Table(Dataset):
     def _source(self, role: str, part: int) -> str:
         return sql.parquet(self.paths(f"{role}-{part}"), self.schema)
 
-    def _heads(self, parts: Iterable[int]) -> str:
+    def _caches(self, parts: Iterable[int]) -> str:
         return sql.parquet(self._paths("head", parts), pa.schema([*self.schema, *schemas.DEAD_ROWS]))
 
     def _dead(self, part: int) -> str:

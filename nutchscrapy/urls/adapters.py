@@ -39,7 +39,7 @@ class _Adapter:
             raise PluginError(f"the plug-in {self.name} failed: StopIteration")
         for url, result in zip(urls, results, strict=True):
             if not isinstance(result, allowed):
-                raise self._nonsense(f"{reprlib.repr(result)} for {url[:100]}", wanted)
+                raise self._bad_result(f"{reprlib.repr(result)} for {url[:100]}", wanted)
         return results
 
     def _column(self, function: Callable[[Any], Any], urls: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -53,15 +53,15 @@ class _Adapter:
         except (pa.ArrowException, ValueError, TypeError):
             column = None
         if not isinstance(column, pa.Array):
-            raise self._nonsense(reprlib.repr(result), wanted)
+            raise self._bad_result(reprlib.repr(result), wanted)
         is_text = kind == pa.string() and column.type in (pa.large_string(), pa.string_view(), pa.null())
         if len(column) != len(urls) or not (column.type == kind or is_text):
-            raise self._nonsense(f"{len(column)} of {column.type} for {len(urls)} URLs", wanted)
+            raise self._bad_result(f"{len(column)} of {column.type} for {len(urls)} URLs", wanted)
         if kind == pa.bool_() and column.null_count:
-            raise self._nonsense("a null", "true or false for each URL")
+            raise self._bad_result("a null", "true or false for each URL")
         return column if column.type == kind else column.cast(kind)
 
-    def _nonsense(self, got: str, wanted: str) -> PluginError:
+    def _bad_result(self, got: str, wanted: str) -> PluginError:
         return PluginError(
             f"the plug-in {self.name} returned {' '.join(got.split())}, but must return {wanted}"
         )

@@ -36,11 +36,11 @@ def test_a_table_with_an_older_base_takes_changes(tmp_path, monkeypatch):
     monkeypatch.setattr("nutchscrapy.store.table.SMALL_BASE_ROWS", 0)
     with CrawlDb.write(Folder(tmp_path), create=True) as table, views.reader() as db:
         table.rewrite(db, 0, "select 'http://a/' || range as url, 'a' as host from range(5)")
-        table.save_head(db, 0, "true")
+        table.save_cache(db, 0, "true")
         table.check_out(db, 0, "select 'http://a/1'")
         table.check_in(db, 0, "select * replace ('x' as etag) from old")
         assert table.files("delta-0")
-        for rows in (table.rows(), table.rows_in([0], by_heads=True)):
+        for rows in (table.rows(), table.rows_in([0], cached=True)):
             etags = db.execute(f"select etag from {rows} order by url").fetchall()
             assert etags == [(None,), ("x",), (None,), (None,), (None,)]
 
