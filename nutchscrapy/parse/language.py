@@ -6,7 +6,7 @@ import re
 import threading
 from typing import Any
 
-_SEARCHED, _LINES, _LINE_BYTES = 20_000, 6, 100
+_SEARCHED, _LINES, _LINE_BYTES = 10_000, 6, 100
 # Below this the model mostly guesses, and what the page declares is worth more.
 _ENOUGH_BYTES = 60
 _DECLARED = re.compile(r"\s*([a-z]{2,3})(?![a-z])")
@@ -15,6 +15,30 @@ _LATIN = re.compile("[\0-\u02ff\u1e00-\u2bff]+")
 _KANA, _HANGUL, _HAN = map(re.compile, ("[\u3041-\u30fa]", "[\uac00-\ud7a3]", "[\u3400-\u9fff]"))
 # The model has ISO 639-1's old code for Hebrew, and one code for both forms of Norwegian.
 _CODES = {"iw": "he", "nb": "no", "nn": "no", "und": None}
+# Frequent in English. No other language has many of them.
+_ENGLISH = frozenset(
+    {
+        "the",
+        "and",
+        "of",
+        "with",
+        "that",
+        "this",
+        "you",
+        "your",
+        "from",
+        "are",
+        "it",
+        "or",
+        "not",
+        "can",
+        "has",
+    }
+    | {"to", "is", "for", "be", "was", "have", "which", "their", "they", "our", "more", "when", "how", "what"}
+)
+_BYTES_PER_COMMON_WORD = 45
+# The model is never sure between these, but either is better than none.
+_ALIKE = ("id", "ms")
 _models = threading.local()
 
 
@@ -26,6 +50,8 @@ def language_of(text: str, declared: str = "") -> str | None:
     lines = sorted(text[:_SEARCHED].encode().split(b"\n"), key=len, reverse=True)[:_LINES]
     each = _LINE_BYTES * _LINES // len(lines)
     sample = b"\n".join([line[:each] for line in lines]).decode(errors="ignore")
+    if _is_plainly_english(sample):
+        return "en"
     if not sample.isascii():
         # Text in another script is full of Latin names and commands, but seldom the other way round.
         other = _LATIN.sub(" ", sample)
@@ -38,7 +64,16 @@ def language_of(text: str, declared: str = "") -> str | None:
     guess = _model().FindLanguage(sample)
     code, _, script = str(guess.language).partition("-")
     # Languages spelt out in Latin letters, such as "hi-Latn", are what the model makes of code and lists.
-    return _CODES.get(code, code) if guess.is_reliable and not script else fallback
+    is_sure = guess.is_reliable or (fallback is None and code in _ALIKE)
+    return _CODES.get(code, code) if is_sure and not script else fallback
+
+
+def _is_plainly_english(sample: str) -> bool:
+    """A tenth of the model's cost, for half of the web."""
+    words = sample.split()
+    common = list(filter(_ENGLISH.__contains__, words))
+    # Chinese and Japanese have few spaces, so the share is of the bytes.
+    return len(set(common)) >= 4 and len(common) * _BYTES_PER_COMMON_WORD >= len(sample.encode())
 
 
 def _east_asian(sample: str) -> str | None:

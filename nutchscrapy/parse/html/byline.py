@@ -65,7 +65,9 @@ class Byline:
 
     def author(self) -> str | None:
         for names in self._authors():
-            tidy = (" ".join(unescape(name).split()) for name in names if len(name) <= _LONGEST_NAME)
+            tidy = (
+                " ".join(unescape(name).split()).strip(", ") for name in names if len(name) <= _LONGEST_NAME
+            )
             kept = (
                 name.removeprefix("By ").removeprefix("by ") for name in tidy if name and "//" not in name
             )

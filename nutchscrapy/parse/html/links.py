@@ -65,11 +65,11 @@ class Links:
     def text_and_anchors(self, tree: Document, elements: list[Element]) -> tuple[str, list[str]]:
         """The page's text, and that of each link. One layout serves both."""
         # The whole text of each of many nested links would take quadratic time.
-        if self.as_nutch or tree.select_one("a a"):
+        if self.as_nutch or tree.select("a a, form form, object object"):
             anchors = list(map(_nutch_anchor, elements))
             return visible_text(tree), anchors
         with laid_out(tree):
-            return plain_text(tree), list(map(_anchor, elements))
+            return plain_text(tree), _anchors(elements)
 
 
 def addresses_of(elements: list[Element]) -> list[str]:
@@ -96,15 +96,20 @@ def without_copies(elements: list[Element]) -> list[Element]:
     return list(first.values())
 
 
-def _anchor(element: Element) -> str:
-    """Its text, or else what a screen reader would say."""
-    image = None
-    if element.tag == "a":
-        if words := element.to_text()[:MAX_ANCHOR_LENGTH].split():
-            return " ".join(words)
-        image = element.select_one("img[alt]:not([alt=''])")
-    label = (image or element).attr("alt") or element.attr("aria-label") or element.attr("title") or ""
-    return " ".join(label[:MAX_ANCHOR_LENGTH].split())
+def _anchors(elements: list[Element]) -> list[str]:
+    texts = list(map(Element.to_text, elements))
+    if max(map(len, texts), default=0) > MAX_ANCHOR_LENGTH:
+        texts = [text[:MAX_ANCHOR_LENGTH] for text in texts]
+    # All at once. An HTML parser leaves no NUL in text.
+    anchors = map(str.strip, collapse("\0".join(texts)).split("\0"))
+    return [anchor or _label(element) for anchor, element in zip(anchors, elements, strict=False)]
+
+
+def _label(element: Element) -> str:
+    """What a screen reader says of a link that has no text."""
+    alts = (image.attr("alt") for image in element.iter_elements(("img", "area"), include_self=True))
+    label = next(filter(None, alts), None) or element.attr("aria-label") or element.attr("title")
+    return " ".join(label[:MAX_ANCHOR_LENGTH].split()) if label else ""
 
 
 def _has_own_content(element: Element) -> bool:
