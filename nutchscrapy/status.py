@@ -60,3 +60,6 @@ CALLBACK_FAILED = "failed(2)"
 
 # The metadata key under which a record holds a spider's Request.
 REQUEST_KEY = "_request_"
+
+# What comes before each of the sitemaps that end a server's stored robots.txt rules.
+SITEMAP_LINE = "\nsitemap: "

@@ -15,6 +15,7 @@ from nutchscrapy.errors import InputError
 from nutchscrapy.text import counted
 
 if TYPE_CHECKING:
+    from nutchscrapy.steps.job import Job
     from nutchscrapy.store.segment import Segment
 
 SEGMENTS = "(-dir <segments> | <segment>...)"
@@ -51,6 +52,14 @@ class GivenSegments:
             for folder in {each.folder.parent.location: each.folder.parent for each in self.all}.values():
                 stack.enter_context(folder.watched())
             yield
+
+    @contextmanager
+    def restored(self, job: Job, *, parse: bool = True, newest_only: bool = False) -> Iterator[list[Segment]]:
+        """All of them, watched, with the pages that have moved on to later segments."""
+        from nutchscrapy.steps.restore import restored
+
+        with self.watched(), restored(job, self.all, parse=parse, newest_only=newest_only) as segments:
+            yield segments
 
     def require_named(self, is_ready: Callable[[Segment], object], state: str, command: str) -> None:
         for segment in self.named:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nutchscrapy.explain.facts import Row, UrlFacts
-from nutchscrapy.store import schemas, sql
+from nutchscrapy.store import sql
 from nutchscrapy.store.pages import SegmentFile, files_of, numbered_rows
 from nutchscrapy.urls.hosts import host_of, origin_of
 
@@ -38,7 +38,7 @@ class Mentions:
         db, spent = self._facts.db, 0.0
         yield from self._among(sql.fetch(db, f"select {_COLUMNS} from {self._facts.unsealed}"))
         for segment, file in self._likeliest_first():
-            query = f"select {_COLUMNS} from {sql.parquet([segment.path(file)], schemas.FETCH)}"
+            query = f"select {_COLUMNS} from {numbered_rows([(segment, file)], 'fetch')}"
             with db.cursor() as cursor:
                 # A merged segment's file may be far larger than memory, or than the bound.
                 for batch in cursor.sql(query).to_arrow_reader(_PAGES_AT_ONCE):

@@ -18,26 +18,18 @@ import pyarrow as pa
 from nutchscrapy import clock
 from nutchscrapy.exporting.output import gzipped
 from nutchscrapy.store import schemas
+from nutchscrapy.store.bodies import ENCODING
 from nutchscrapy.version import __version__
 
 _FIELD = re.compile(r"^([-\w!#$%&'*+.^`|~]+): ?(.*)", re.ASCII | re.MULTILINE)
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f]")
 _NOT_IN_A_URI = re.compile(r'[^!-~]+|["<>]')
-# These describe the bytes as they were sent, and a stored body is decoded.
-_OF_THE_TRANSFER = frozenset(
-    {
-        "content-length",
-        "content-encoding",
-        "transfer-encoding",
-        "content-md5",
-        "digest",
-        "content-digest",
-        "repr-digest",
-    }
-)
+_OF_THE_TRANSFER = frozenset({"content-length", "content-encoding", "transfer-encoding"})
+# These describe the bytes as they were sent, so they may not hold for a body that was stored decoded.
+_DIGESTS = frozenset({"content-md5", "digest", "content-digest", "repr-digest"})
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _EPOCH = datetime(1970, 1, 1)
-_OF_A_FETCH = ("url", "fetch_time", "http_status", "content_type", "truncated", "headers", "body")
+_OF_A_FETCH = ("url", "fetch_time", "http_status", "content_type", "truncated", "headers", "body", ENCODING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +55,7 @@ class Warc:
         yield _record("warcinfo", info, "application/warc-fields", about.encode())
         for pages in pieces:
             for values in schemas.rows_of(pages, self.columns):
-                url, time, code, mime_type, truncated, headers, body, *parse = values
+                url, time, code, mime_type, truncated, headers, body, encoding, *parse = values
                 target = _NOT_IN_A_URI.sub(lambda found: quote(found[0]), url)
                 common = {"WARC-Date": _date(time), "WARC-Target-URI": target}
                 own = {"WARC-Record-ID": _new_id(), **common, "WARC-Payload-Digest": _digest(body)}
@@ -71,7 +63,8 @@ class Warc:
                     own["WARC-Truncated"] = "time" if "time" in truncated else "length"
                 fields = _FIELD.findall(headers or "")
                 if url.startswith(("http:", "https:")):
-                    head = _http_head(code or 200, fields, len(body))
+                    own["WARC-Identified-Payload-Type"] = _CONTROL.sub("", mime_type)
+                    head = _http_head(code or 200, fields, len(body), encoding)
                     yield _record("response", own, "application/http; msgtype=response", head + body)
                 else:
                     yield _record("resource", own, _CONTROL.sub("", mime_type), body)
@@ -95,13 +88,15 @@ def _record(kind: str, fields: Mapping[str, str], content_type: str, block: byte
     return b"".join((head.encode(), block, b"\r\n\r\n"))
 
 
-def _http_head(code: int, fields: list[tuple[str, str]], length: int) -> bytes:
+def _http_head(code: int, fields: list[tuple[str, str]], length: int, encoding: str | None) -> bytes:
     lines = [f"HTTP/1.1 {code} {_PHRASES.get(code, '')}"]
+    untrue = _OF_THE_TRANSFER if encoding else _OF_THE_TRANSFER | _DIGESTS
     for name, value in fields:
-        if name.lower() not in _OF_THE_TRANSFER:
+        if name.lower() not in untrue:
             lines.append(f"{name}: {_CONTROL.sub(' ', value)}")
         elif value != str(length):
             lines.append(f"X-Crawler-{name}: {_CONTROL.sub(' ', value)}")
+    lines += [f"Content-Encoding: {encoding}"] if encoding else []
     return "\r\n".join([*lines, f"Content-Length: {length}", "", ""]).encode()
 
 

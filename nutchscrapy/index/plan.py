@@ -13,7 +13,7 @@ from nutchscrapy.steps.dedup import STANDING, Rule, find_losers
 from nutchscrapy.steps.job import Job
 from nutchscrapy.store import sql
 from nutchscrapy.store.pages import Parses
-from nutchscrapy.store.segment import Segment, rows_of
+from nutchscrapy.store.segment import Segment, parse_records, rows_of
 from nutchscrapy.store.table import CrawlDb
 
 _MAY_BE_INDEXED = ", ".join(str(int(status)) for status in (*HAS_CONTENT, Status.DB_UNFETCHED))
@@ -60,7 +60,7 @@ class Plan:
         fit = f"status in ({_MAY_BE_INDEXED}) and not coalesce(noindex, false) and {self._is_allowed()}"
         fit += f" and page not in ({self._left_before_failing()})"
         if self._sources.only is not None:
-            given = f"select url from {rows_of(self._sources.only, 'parse')}"
+            given = f"select url from {parse_records(list(self._sources.only))}"
             fit += f" and (held is not null or page in ({given}))"
         sql.keep(db, "fit", f"select *, {_IS_RIVAL} as is_rival from known where {fit}")
         rivals = f"(select *, {_STANDING} as standing from fit where is_rival)"

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
-from nutchscrapy.store.hosts import SITEMAP_LINE
+from nutchscrapy.status import SITEMAP_LINE
 from nutchscrapy.text import without_credentials
 
 # Section 2.5 asks for at least 500 KiB, and 2.4 for at most a day in the cache.

@@ -11,7 +11,7 @@ from nutchscrapy.readers.segment_records import HAS_PARSE, NutchPart, records_of
 from nutchscrapy.readers.streams import batches, escaped
 from nutchscrapy.steps.parse import content_of
 from nutchscrapy.store import schemas, sql
-from nutchscrapy.store.segment import Segment
+from nutchscrapy.store.segment import Segment, parse_records
 from nutchscrapy.text import decode_page
 
 # By NutchPart.
@@ -61,7 +61,7 @@ class SegmentReader:
             if NutchPart.GENERATE in self.parts:
                 generated = self._count(f"{segment.rows('generate')} where hops = 0")
             if NutchPart.PARSEDATA in self.parts and (segment.parse_version or segment.count("parse")):
-                parsed = self._count(f"{segment.rows('parse')} where {HAS_PARSE}")
+                parsed = self._count(f"{parse_records([segment])} where {HAS_PARSE}")
             yield f"{segment.name}\t{generated}\t\t{self._fetch_columns(segment)}\t{parsed}"
 
     def _fetch_columns(self, segment: Segment) -> str:

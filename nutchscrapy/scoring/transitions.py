@@ -22,6 +22,8 @@ class Attempt(NamedTuple):
     new_signature: bytes | None
     # Its callback failed, so it must be fetched again.
     is_unfinished: bool = False
+    # By its content hashes, if it has an old one and a new one.
+    has_changed: bool | None = None
 
 
 class Decision(NamedTuple):
@@ -43,8 +45,8 @@ _MOST_RETRIES = 127
 
 
 def decide(attempt: Attempt, schedule: FetchSchedule, config: Config) -> Decision:
-    url, outcome, time, retries, interval, modified_time, fixed_interval, old, new, is_unfinished = attempt
-    if is_unfinished:
+    url, outcome, time, retries, interval, modified_time, fixed_interval, old, new, *_ = attempt
+    if attempt.is_unfinished:
         return Decision(url, Status.DB_UNFETCHED, time, modified_time, interval, retries, old)
     if outcome in _FAILURES:
         return _after_failure(attempt, config)
@@ -55,6 +57,9 @@ def decide(attempt: Attempt, schedule: FetchSchedule, config: Config) -> Decisio
     else:
         status, signature = Status.DB_FETCHED, new
         change = Change.UNKNOWN if old is None or new is None else Change.MODIFIED
+    # The status follows the signature, as in Nutch, but the schedule is told only of real changes.
+    if attempt.has_changed is not None:
+        change = Change.MODIFIED if attempt.has_changed else Change.UNMODIFIED
     plan = schedule.plan(Visit(url, time, change, interval, modified_time, fixed_interval))
     if change is not Change.UNMODIFIED:
         modified_time = plan.modified_time

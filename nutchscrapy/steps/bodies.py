@@ -15,6 +15,8 @@ from nutchscrapy.store.files import Folder
 from nutchscrapy.store.manifest import DataFile
 from nutchscrapy.store.segment import Segment, segments_in
 
+_KEYS = ("url", "status", "moved")
+
 
 def newest_bodies(segments: list[Segment], urls: pa.Array) -> Iterator[pa.Table]:
     """The last successful fetch of each of these URLs that has one, a file at a time."""
@@ -23,12 +25,15 @@ def newest_bodies(segments: list[Segment], urls: pa.Array) -> Iterator[pa.Table]
         for file in () if segment.state.get("bodies_dropped") else segment.files("fetch"):
             if not wanted:
                 return
-            with segment.reader("fetch", file, ("url", "status")) as reader:
-                keys = schemas.rows_of(reader.read(), ("url", "status"))
-            keep = pa.array([status == Status.FETCH_SUCCESS and url in wanted for url, status in keys])
-            if pc.any(keep).as_py():
+            with segment.reader("fetch", file, _KEYS) as reader:
+                keys = enumerate(schemas.rows_of(reader.read(), _KEYS))
+            if found := [
+                row
+                for row, (url, status, moved) in keys
+                if status == Status.FETCH_SUCCESS and not moved and url in wanted
+            ]:
                 with segment.reader("fetch", file) as reader:
-                    rows = reader.read().filter(keep)
+                    rows = pa.Table.from_batches(reader.take(found))
                 wanted.difference_update(rows["url"].to_pylist())
                 yield rows
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from nutchscrapy.config.areas.freshness import FRESHNESS
 from nutchscrapy.status import Status
 from nutchscrapy.steps import upkeep
 from nutchscrapy.steps.executor import Source, Step
@@ -15,7 +14,6 @@ from nutchscrapy.steps.links import gather_targets, targets_of
 from nutchscrapy.steps.mergesegs import unapplied_rows
 from nutchscrapy.steps.scope import keep_inside, scope_in, widen
 from nutchscrapy.store import sql
-from nutchscrapy.store.changes import FINGERPRINT
 from nutchscrapy.store.exchange import Exchange, Piece
 from nutchscrapy.store.segment import Part, Segment, rows_of
 from nutchscrapy.store.table import CrawlDb
@@ -56,9 +54,8 @@ class News:
     def parses(self, step: Step[CrawlDb], segments: list[Segment]) -> str:
         keys = ", ".join(map(sql.quote, step.job.config.parse_metadata_keys))
         copied = f"map_from_entries(list_filter(map_entries(metadata), lambda entry: entry.key in ({keys})))"
-        fingerprint = f"metadata['{FINGERPRINT}']" if step.job.config.schedule == FRESHNESS else "null::text"
         return f"""
-            select segment, url, signature as new_signature, parsed, {fingerprint} as new_fingerprint,
+            select segment, url, signature as new_signature, parsed, content_hash as new_content_hash,
                 {copied if keys else "null::map(varchar, varchar)"} as parse_metadata
             from {rows_of(segments, "parse")}"""
 

@@ -154,8 +154,8 @@ def _chosen_pages(db: sql.Database, source: int, segment: Segment) -> Iterator[p
     sql.keep(db, "parse_files", f"select url, 0 as file from {sql.no_rows(sql.URLS)}")
     for file, path in enumerate(parses):
         db.execute(f"insert into parse_files select url, {file} from {sql.parquet([path], SCHEMAS['parse'])}")
-    for path in segment.paths("fetch"):
-        fetched = sql.parquet([path], SCHEMAS["fetch"])
+    for stored in files_of([segment], "fetch"):
+        fetched = numbered_rows([stored], "fetch")
         files = db.execute(
             f"select distinct file from parse_files semi join {fetched} using (url)"
         ).fetchall()

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nutchscrapy.config.areas.freshness import FRESHNESS
 from nutchscrapy.errors import InputError
+from nutchscrapy.parse.content_hash import content_hash
 from nutchscrapy.parse.document import READ_HEADERS, TRUNCATED, Content, Parse
 from nutchscrapy.parse.outlinks import OutlinkPipeline, RawLinks
 from nutchscrapy.parse.parsers import Parsers
@@ -20,8 +20,7 @@ from nutchscrapy.parse.signatures import signature_for, signed
 from nutchscrapy.scoring.filters import replaced
 from nutchscrapy.status import REQUEST_KEY, LinkKind, Status
 from nutchscrapy.steps.job import Job
-from nutchscrapy.store import schemas
-from nutchscrapy.store.changes import FINGERPRINT
+from nutchscrapy.store import bodies, schemas
 from nutchscrapy.store.manifest import DataFile
 from nutchscrapy.store.segment import Segment
 from nutchscrapy.urls.allowed import are_allowed
@@ -79,7 +78,9 @@ class SegmentParser:
         """`already` holds the pages that were parsed as they arrived."""
         rows, raw_links, refreshes = [], [], []
         wanted = ("url", "status", "content_type", "headers", "body", "truncated", "segment", "only_requests")
-        pages = (row for batch in fetched.to_batches(64) for row in schemas.rows_of(batch, wanted))
+        pages = (
+            row for batch in fetched.to_batches(16) for row in schemas.rows_of(bodies.decoded(batch), wanted)
+        )
         for page, (url, status, mime_type, headers, body, truncated, segment, only_requests) in enumerate(
             pages
         ):
@@ -95,10 +96,18 @@ class SegmentParser:
                 parse, signature = signed(self._signature, content, parse)
                 metadata = {**parse.metadata, TRUNCATED: truncated} if truncated else parse.metadata
                 parsed = parse is not _NO_PARSE and not parse.failed
-                if parsed and self._job.config.schedule == FRESHNESS:
-                    metadata = {**metadata, FINGERPRINT: _fingerprint(content, parse.text)}
                 described = (parse.status, mime_type, parse.title, parse.text, metadata, parse.noindex)
-                rows.append((url, segment, parsed, *described, signature, *_said(parse)))
+                rows.append(
+                    (
+                        url,
+                        segment,
+                        parsed,
+                        *described,
+                        signature,
+                        *_said(parse),
+                        content_hash(parse, signature),
+                    )
+                )
             followed = _NO_PARSE if only_requests else parse
             raw_links.append(
                 RawLinks(url, parse.base or url, parse.encoding, followed.hrefs, followed.anchors)
@@ -209,12 +218,6 @@ def content_of(url: str, body: bytes, mime_type: str, headers: str) -> Content:
     return content
 
 
-def _fingerprint(content: Content, text: str) -> str:
-    from nutchscrapy.steps.traps.fingerprint import fingerprint  # most crawls never need it
-
-    return fingerprint(content, text).hex()
-
-
 def save_parsed(segment: Segment, parsed: Parsed) -> dict[str, list[DataFile]]:
     tables = {"parse": parsed.pages, "links": parsed.links}
     return {part: [segment.save_table(part, table)] for part, table in tables.items() if len(table)}
@@ -230,7 +233,9 @@ def parse_segment(job: Job, segment: Segment, *, normalize: bool = True, filter:
     parser.allowed_domains = lambda: frozenset(segment.state.get("allowed_domains", ()))
     files: dict[str, list[DataFile]] = {"parse": [], "links": []}
     with closing(parser):
-        for fetched in segment.tables("fetch"):
+        # A page that has moved on is parsed whenever this segment is read.
+        held = (rows.filter(rows["moved"].is_null()) for rows in segment.tables("fetch"))
+        for fetched in (rows for rows in held if len(rows)):
             for part, saved in save_parsed(segment, parser.parse(fetched)).items():
                 files[part] += saved
     segment.commit(files, parse_version=segment.parse_version + 1)

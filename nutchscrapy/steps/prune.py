@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nutchscrapy import clock
 from nutchscrapy.errors import LockedError
@@ -18,16 +16,15 @@ from nutchscrapy.status import Status
 from nutchscrapy.steps.executor import Source, Step
 from nutchscrapy.steps.fetchlist import is_held
 from nutchscrapy.steps.job import Job
-from nutchscrapy.steps.page_files import KEYS, PageFile, files_holding
+from nutchscrapy.steps.page_files import KEYS, without
 from nutchscrapy.steps.pages import update_pages
 from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.files import Folder
-from nutchscrapy.store.manifest import DataFile
 from nutchscrapy.store.pages import PageDb, pages_beside
-from nutchscrapy.store.segment import SCHEMAS, Part, Segment, rows_of, segments_in
+from nutchscrapy.store.segment import Part, Segment, rows_of, segments_in
 from nutchscrapy.store.table import CrawlDb
 
-_KEYS: dict[Part, str] = {**KEYS, "generate": "url"}
+_PARTS: tuple[Part, ...] = (*KEYS, "generate")
 _ROUNDS = pa.schema({"segment": pa.string(), "round": pa.int32(), "has_bodies": pa.bool_()})
 # A URL keeps its newest fetch of each of these kinds.
 _KINDS = ("is_fetch", "is_answer", "is_trusted", "is_success", "has_body", "is_parse")
@@ -57,8 +54,7 @@ def prune(job: Job, crawldb: CrawlDb, segments: Folder, age: int, *, least_share
     result, applied = Pruned(), crawldb.state.get("applied", {})
     settled: list[Segment] = []
     for segment in segments_in(segments, missing_ok=True):
-        is_settled = segment.is_fetched and 0 < segment.parse_version <= applied.get(segment.identity, 0)
-        (settled if is_settled else result.unsettled).append(segment.check_fully())
+        (settled if segment.is_applied(applied) else result.unsettled).append(segment.check_fully())
     rounds = {name: number for number, name in enumerate(sorted({segment.name for segment in settled}))}
     with Step.begin(job, crawldb) as step:
         cutoff = max(step.now - age, 0)
@@ -68,7 +64,7 @@ def prune(job: Job, crawldb: CrawlDb, segments: Folder, age: int, *, least_share
             count = counts.get(rounds[segment.name], 0)
             if count and count >= least_share * segment.count("fetch"):
                 _thin(step, segment, rounds[segment.name], result)
-            elif _unnamed_bytes(segment) or (
+            elif segment.unnamed_bytes() or (
                 _is_empty(segment) and (segment.name <= last_name or not segment.manifest.files)
             ):
                 _thin(step, segment, None, result)
@@ -102,7 +98,8 @@ def _versions(step: Step[CrawlDb], segments: list[Segment]) -> str:
         select url, round, fetch_time, true as is_fetch,
             status not in ({Status.FETCH_NOTMODIFIED}, {Status.FETCH_RETRY}) as is_answer,
             is_answer and not {is_held(step.db, segments)} as is_trusted,
-            status = {Status.FETCH_SUCCESS} as is_success, is_success and has_bodies as has_body
+            status = {Status.FETCH_SUCCESS} as is_success,
+            is_success and has_bodies and moved is not true as has_body
         from {rows_of(segments, "fetch")} join rounds using (segment)
         union all by name
         select url, round, true as is_parse from {rows_of(segments, "parse")} join rounds using (segment)
@@ -123,16 +120,16 @@ def _replaced(step: Step[CrawlDb], versions: Source, cutoff: int) -> str:
 
 def _thin(step: Step[CrawlDb], planned: Segment, number: int | None, result: Pruned) -> None:
     """Drop a round's replaced fetches, if its number is given, and whatever readers have let go of."""
-    folder, before = planned.folder, _unnamed_bytes(planned) + _named_bytes(planned)
+    folder, before = planned.folder, planned.unnamed_bytes() + _named_bytes(planned)
     with suppress(LockedError), Segment.write(folder, guard=step.table.guard) as segment:
         if segment.manifest.files == planned.manifest.files:  # or it has just been parsed again
-            for part in _KEYS if number is not None else ():
-                segment.stage({part: _without(step, segment, part, f"from replaced where round = {number}")})
+            for part in _PARTS if number is not None else ():
+                segment.stage({part: without(step, segment, part, f"from replaced where round = {number}")})
             if _is_empty(segment):
                 segment.stage({role: [] for role in segment.manifest.files})
             step.table.check_current()
             segment.commit(pruned=True)
-            dropped, waiting = planned.count("fetch") - segment.count("fetch"), _unnamed_bytes(segment)
+            dropped, waiting = planned.count("fetch") - segment.count("fetch"), segment.unnamed_bytes()
             result.fetches += dropped
             if not segment.manifest.files:
                 result.emptied.append(segment.identity)
@@ -147,43 +144,9 @@ def _thin(step: Step[CrawlDb], planned: Segment, number: int | None, result: Pru
     result.unsettled.append(planned)
 
 
-def _without(step: Step[CrawlDb], segment: Segment, part: Part, pages: str) -> list[DataFile]:
-    """A part's files, with those that hold any of the pages replaced."""
-    files = {file: [file] for file in segment.files(part)}
-
-    def to_rewrite() -> Iterator[tuple[PageFile, Part]]:
-        distinct = f"select distinct given from ({pages})"
-        for held in files_holding(step.db, segment, part, _KEYS[part], distinct):
-            files[held.file] = []
-            if pc.sum(held.pages["stored"]).as_py() < held.file.rows:
-                yield held, part
-
-    for old, new in step.map(_rewrite, to_rewrite()):
-        files[old] = [new]
-    return [file for each in files.values() for file in each]
-
-
-def _rewrite(step: Step[CrawlDb], held: PageFile, part: Part) -> tuple[DataFile, DataFile]:
-    segment, file, pages = held
-    if part == "generate":  # the one file that may not fit in memory
-        sql.put(step.db, "create or replace temp table dropped as", pages)
-        listed = sql.parquet([segment.path(file)], SCHEMAS[part])
-        return file, segment.save_query(step.db, part, f"from {listed} anti join dropped on url = given")
-    rows = held.read(part)
-    is_dropped = pc.is_in(rows[_KEYS[part]], pages["given"].combine_chunks())
-    return file, segment.save_table(part, rows.filter(pc.invert(is_dropped)))
-
-
 def _is_empty(segment: Segment) -> bool:
     return not any(map(segment.count, KEYS))
 
 
 def _named_bytes(segment: Segment) -> int:
     return sum(file.size for files in segment.manifest.files.values() for file in files)
-
-
-def _unnamed_bytes(segment: Segment) -> int:
-    named, folder = segment.manifest.file_names(), segment.folder
-    return sum(
-        folder.size(name) for name in folder.names() if name.endswith(".parquet") and name not in named
-    )

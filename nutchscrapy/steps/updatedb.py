@@ -158,6 +158,7 @@ def _decide(db: sql.Database, attempts: str, job: Job, additions: bool) -> int:
             coalesce(old.modified_time, got.modified_time) as modified_time,
             coalesce(old.fixed_interval, got.fixed_interval) as fixed_interval,
             old.signature as old_signature, new_signature,
+            old.content_hash != new_content_hash as has_changed,
             starts_with(got.protocol_status, '{CALLBACK_FAILED}') as is_unfinished
         from {attempts} got {"left" if additions else ""} join old using (url)
         where not again
@@ -224,6 +225,7 @@ def _linked_rows(known: str, late: str | None, has_requests: bool, now: int) -> 
         known = f"""(
             select old.* replace (
                 coalesce(late.new_signature, old.signature) as signature,
+                coalesce(late.new_content_hash, old.content_hash) as content_hash,
                 coalesce(late.paid_now, old.paid) as paid,
                 {sql.overlaid("old.metadata", "late.parse_metadata")} as metadata)
             from {known}

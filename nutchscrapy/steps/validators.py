@@ -47,7 +47,8 @@ def with_usable_validators(db: sql.Database, segment: Segment, crawldb: CrawlDb,
     accounted_for = {*crawldb.state.get("emptied", ()), *(each.identity for each in usable)}
     if crawldb.state.get("applied", {}).keys() <= accounted_for:
         return rows
-    stored = f"url in (select url from {rows_of(usable, 'fetch')} where status = {Status.FETCH_SUCCESS})"
+    has_body = f"status = {Status.FETCH_SUCCESS} and moved is not true"
+    stored = f"url in (select url from {rows_of(usable, 'fetch')} where {has_body})"
     return f"""
         select * replace (
             if({stored}, etag, null) as etag, if({stored}, last_modified, null) as last_modified)

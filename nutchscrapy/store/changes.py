@@ -11,11 +11,8 @@ from collections.abc import Iterable
 from nutchscrapy.config import Config
 from nutchscrapy.status import CALLBACK_FAILED, HAS_CONTENT, Status
 from nutchscrapy.store import sql
-from nutchscrapy.store.segment import Segment, rows_of
+from nutchscrapy.store.segment import Segment, parse_records, rows_of
 from nutchscrapy.store.table import CrawlDb
-
-# The key, in a parse's metadata, of the fingerprint of its main text.
-FINGERPRINT = "_fingerprint_"
 
 
 def has_content(record: str) -> str:
@@ -27,14 +24,20 @@ def had_page(record: str) -> str:
     return f"(if({record}.status = {Status.DB_UNFETCHED}, {record}.had_page, {has_content(record)}) is true)"
 
 
-def has_changed(record: str, signature: str, fingerprint: str) -> str:
-    return f"({record}.signature != {signature} and coalesce({record}.fingerprint != {fingerprint}, true))"
+def has_changed(record: str, signature: str, content_hash: str) -> str:
+    """SQL for whether a page has really changed. Format 1 has no content hash, so its signatures decide."""
+    return f"coalesce({record}.content_hash != {content_hash}, {record}.signature != {signature})"
+
+
+def version_of(parse: str) -> str:
+    """SQL for a text that differs between two parses of a page if the page has really changed."""
+    return f"coalesce({parse}.content_hash::text, hex({parse}.signature))"
 
 
 def changes_view(segments: list[Segment], crawldb: CrawlDb) -> str:
     was_there = had_page("listed")
     gives_up = f"listed.retries + 1 >= {_retry_limits(segments)}"
-    changed = has_changed("listed", "parse.signature", f"parse.metadata['{FINGERPRINT}']")
+    changed = has_changed("listed", "parse.signature", "parse.content_hash")
     held = [segment.name + origin for segment in segments for origin in segment.state.get("held", ())]
     kept = {segment.identity for segment in segments if not segment.state.get("pruned")}
     applied = crawldb.state.get("applied", {})
@@ -50,7 +53,7 @@ def changes_view(segments: list[Segment], crawldb: CrawlDb) -> str:
             epoch_ms(got.fetch_time) as fetch_time, epoch_ms(listed.last_fetch_time) as previous_fetch_time,
             got.http_status, got.protocol_status, parse.title
         from {rows_of(segments, "fetch")} got join {rows_of(segments, "generate")} listed using (segment, url)
-        left join {rows_of(segments, "parse")} parse using (segment, url)
+        left join {parse_records(segments)} parse using (segment, url)
         where change is not null
         union all by name select unnest({_texts(lost)}) as segment, 'lost' as change)"""
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from nutchscrapy.status import Status
+from nutchscrapy.status import SITEMAP_LINE, Status
 from nutchscrapy.store import sql
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.schemas import METADATA, TEXT, TIME
@@ -23,8 +23,6 @@ COUNTED = {
 }
 RECORDS = " + ".join(COUNTED)
 IS_FETCHED = f"status in ({Status.DB_FETCHED}, {Status.DB_NOTMODIFIED})"
-# What comes before each of the sitemaps that end a server's stored robots.txt rules.
-SITEMAP_LINE = "\nsitemap: "
 _STATISTICS = r"""map_from_entries(list_transform(string_split(statistics, e'\n')[:-2],
     lambda line: (split_part(line, e'\t', 1), split_part(line, e'\t', 2))))"""
 ALL_METADATA = sql.overlaid(_STATISTICS, "metadata")

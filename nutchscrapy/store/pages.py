@@ -10,7 +10,7 @@ import pyarrow as pa
 from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.manifest import DataFile
-from nutchscrapy.store.segment import SCHEMAS, Part, Segment
+from nutchscrapy.store.segment import SCHEMAS, Part, Segment, columns_of
 from nutchscrapy.store.table import Table
 
 SegmentFile = tuple[Segment, DataFile]
@@ -95,4 +95,4 @@ def numbered_rows(files: Sequence[SegmentFile], part: Part, *, bulky: bool = Fal
     weight = sum(file.rows for _, file in files) * _WEIGHTS[part] if bulky else 0
     rows = sql.parquet([segment.path(file) for segment, file in files], schema, numbered=True, weight=weight)
     # A virtual column can be named only in the query that reads the files.
-    return f"(select *, file_index {rows.removeprefix('(')}" if files else rows
+    return f"(select {columns_of(part)}, file_index {rows.removeprefix('(')}" if files else rows

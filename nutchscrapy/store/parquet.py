@@ -50,21 +50,29 @@ class ParquetReader:
         self._file.close()
 
     def read(self) -> pa.Table:
-        return conform(self._file.read(self._schema.names, use_threads=False), self._schema)
+        return self._finished(self._file.read(self._needed(), use_threads=False))
 
-    def batches(self, size: int, groups: list[int] | None = None) -> Iterator[pa.RecordBatch]:
-        for batch in self._file.iter_batches(size, groups, self._schema.names, use_threads=False):
-            yield conform(batch, self._schema)
+    def batches(self, size: int) -> Iterator[pa.RecordBatch]:
+        return map(self._finished, self._stored(size))
 
     def take(self, rows: Sequence[int], size: int = 4096) -> Iterator[pa.RecordBatch]:
         """The rows with these numbers, which ascend, in batches. Only their row groups are read."""
         end = 0
         for group in range(self._file.num_row_groups):
             start, end = end, end + self._file.metadata.row_group(group).num_rows
-            for batch in self.batches(size, [group]) if _between(rows, start, end) else ():
+            for batch in self._stored(size, [group]) if _between(rows, start, end) else ():
                 if here := [row - start for row in _between(rows, start, start + len(batch))]:
-                    yield batch if here == list(range(len(batch))) else batch.take(here)
+                    yield self._finished(batch if here == list(range(len(batch))) else batch.take(here))
                 start += len(batch)
+
+    def _stored(self, size: int, groups: list[int] | None = None) -> Iterator[pa.RecordBatch]:
+        yield from self._file.iter_batches(size, groups, self._needed(), use_threads=False)
+
+    def _needed(self) -> list[str]:
+        return list(self._schema.names)
+
+    def _finished(self, rows: _Rows) -> _Rows:
+        return conform(rows, self._schema)
 
 
 def _between(rows: Sequence[int], start: int, end: int) -> Sequence[int]:

@@ -38,7 +38,7 @@ CRAWLDB = pa.schema(
         "repr_url": TEXT,
         "fixed_interval": pa.int32(),
         "had_page": pa.bool_(),
-        "fingerprint": TEXT,
+        "content_hash": pa.int64(),
         "changes_seen": pa.float32(),
         "changed_seconds": pa.float32(),
         "unchanged_seconds": pa.float32(),
@@ -104,6 +104,12 @@ FETCH = pa.schema(
         ("only_requests", pa.bool_()),
         *(CRAWLDB.field(name) for name in CARRIED),
         ("segment", TEXT),
+        # The Content-Encoding that `body` still has, and the size and CRC-32 of the decoded body.
+        ("body_encoding", TEXT),
+        ("body_size", pa.int64()),
+        ("body_crc32", pa.int64()),
+        # A later fetch holds this very body, so this one has given up its body, text and links.
+        ("moved", pa.bool_()),
     ]
 )
 
@@ -133,7 +139,24 @@ PARSE = pa.schema(
         "noindex": pa.bool_(),
         "signature": pa.binary(),
         **SAID,
+        "content_hash": pa.int64(),
     }
+)
+
+# What stays of the parse of a page that has moved on to a later segment.
+MOVED = pa.schema(
+    PARSE.field(name)
+    for name in (
+        "url",
+        "segment",
+        "parsed",
+        "status",
+        "content_type",
+        "title",
+        "noindex",
+        "signature",
+        "content_hash",
+    )
 )
 
 LINKS = pa.schema(
@@ -169,8 +192,9 @@ PAGES = pa.schema(
 
 
 def batch_of(rows: Sequence[Iterable[Any]], schema: pa.Schema) -> pa.RecordBatch:
-    """Rows whose values are in the schema's order."""
-    columns = zip(*rows, strict=True) if rows else [()] * len(schema)
+    """Rows whose values are in the schema's order. Columns past their end are null."""
+    columns = [*zip(*rows, strict=True)]
+    columns += [(None,) * len(rows)] * (len(schema) - len(columns))
     arrays = [pa.array(values, column.type) for values, column in zip(columns, schema, strict=True)]
     return pa.record_batch(arrays, schema=schema)
 

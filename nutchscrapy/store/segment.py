@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Literal
@@ -13,13 +13,13 @@ import pyarrow as pa
 
 from nutchscrapy import clock
 from nutchscrapy.errors import InputError, NutchError
-from nutchscrapy.store import manifest, schemas, sql
+from nutchscrapy.store import bodies, manifest, schemas, sql
 from nutchscrapy.store.dataset import Dataset
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.manifest import DataFile
 from nutchscrapy.store.parquet import ParquetReader
 
-Part = Literal["generate", "fetch", "redirects", "parse", "links", "hosts"]
+Part = Literal["generate", "fetch", "redirects", "parse", "links", "moved", "hosts"]
 
 SCHEMAS: dict[Part, pa.Schema] = {
     "generate": schemas.FETCH_LIST,
@@ -27,6 +27,7 @@ SCHEMAS: dict[Part, pa.Schema] = {
     "redirects": schemas.LINKS,
     "parse": schemas.PARSE,
     "links": schemas.LINKS,
+    "moved": schemas.MOVED,
     "hosts": schemas.HOSTDB,
 }
 
@@ -74,12 +75,16 @@ class Segment(Dataset):
 
     @property
     def _has_readers_of_old_versions(self) -> bool:
-        return self.parse_version > 1 or bool(self.state.get("pruned"))
+        return self.parse_version > 1 or self._is_thinned
+
+    @property
+    def _is_thinned(self) -> bool:
+        return bool(self.state.get("pruned") or self.files("moved"))
 
     def _may_be_read(self, name: str) -> bool:
-        # Readers hold no segment's manifest, and only a second parse or prune replaces files that they use.
+        # Readers hold no segment's manifest, and only a second parse or thinning replaces files they use.
         is_replaced = self.parse_version > 1 and name.startswith(("parse-", "links-"))
-        return (is_replaced or bool(self.state.get("pruned"))) and self.folder.parent.is_watched()
+        return (is_replaced or self._is_thinned) and self.folder.parent.is_watched()
 
     @property
     def name(self) -> str:
@@ -112,6 +117,22 @@ class Segment(Dataset):
     def crawldb_folder(self) -> Folder:
         return self.folder.follow(self.state["crawldb"])
 
+    @property
+    def pages(self) -> int:
+        """How many pages were parsed, with those that have moved on."""
+        return self.count("parse") + self.count("moved")
+
+    def is_applied(self, applied: Mapping[str, int]) -> bool:
+        """Whether it is fetched and parsed, and a table that has applied these versions has had its parse."""
+        return self.is_fetched and 0 < self.parse_version <= applied.get(self.identity, 0)
+
+    def unnamed_bytes(self) -> int:
+        """Of replaced files that were left in place for readers."""
+        named, folder = self.manifest.file_names(), self.folder
+        return sum(
+            folder.size(name) for name in folder.names() if name.endswith(".parquet") and name not in named
+        )
+
     def rows(self, part: Part) -> str:
         return rows_of([self], part)
 
@@ -122,13 +143,34 @@ class Segment(Dataset):
                 yield reader.read()
 
     def reader(self, part: Part, file: DataFile, columns: Iterable[str] | None = None) -> ParquetReader:
-        return ParquetReader(self.path(file), SCHEMAS[part], columns)
+        """It gives bodies decoded."""
+        return (_BodyReader if part == "fetch" else ParquetReader)(self.path(file), SCHEMAS[part], columns)
+
+
+class _BodyReader(ParquetReader):
+    def _needed(self) -> list[str]:
+        names = super()._needed()
+        return [*names, bodies.ENCODING] if "body" in names and bodies.ENCODING not in names else names
+
+    def _finished(self, rows: pa.Table | pa.RecordBatch) -> pa.Table | pa.RecordBatch:
+        is_encoded = {"body", bodies.ENCODING} <= set(rows.column_names)
+        return super()._finished(bodies.decoded(rows) if is_encoded else rows)
 
 
 def rows_of(segments: Iterable[Segment], *parts: Part) -> str:
-    """SQL for parts that share a schema, over several segments."""
+    """SQL for parts that share a schema, over several segments. It gives bodies decoded."""
     paths = [path for segment in segments for part in parts for path in segment.paths(part)]
-    return sql.parquet(paths, SCHEMAS[parts[0]])
+    return f"(select {columns_of(parts[0])} from {sql.parquet(paths, SCHEMAS[parts[0]])})"
+
+
+def columns_of(part: Part) -> str:
+    return f"* replace ({bodies.DECODED_COLUMNS})" if part == "fetch" else "*"
+
+
+def parse_records(segments: list[Segment]) -> str:
+    """SQL for what is known of every parse, also of one whose page has moved on: the columns of `MOVED`."""
+    columns = ", ".join(schemas.MOVED.names)
+    return f"(select {columns} from {rows_of(segments, 'parse')} union all from {rows_of(segments, 'moved')})"
 
 
 def segments_in(folder: Folder, *, missing_ok: bool = False) -> list[Segment]:

@@ -13,6 +13,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from nutchscrapy.store import bodies
 from nutchscrapy.store.parquet import name_ending
 
 Database = duckdb.DuckDBPyConnection
@@ -55,6 +56,7 @@ def connect(spill_to: Path, memory_mb: int) -> Database:
         }
     )
     db.execute("set enable_progress_bar = false")
+    db.create_function("decoded_body", bodies.decode, ["BLOB", "VARCHAR"], "BLOB")
     _connections.add(db)
     for system in _file_systems:
         db.register_filesystem(system)

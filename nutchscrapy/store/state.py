@@ -43,6 +43,8 @@ class CrawlDbState(TableState, AppliedState, total=False):
     # `freshness.Plan`.
     freshness: dict[str, Any] | None
     pruned_at: int
+    # The newest segment whose pages have been compared with their older copies.
+    compared: str
     # The identities of the segments that prune has emptied.
     emptied: list[str]
 

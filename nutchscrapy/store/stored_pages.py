@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from nutchscrapy.errors import InputError
 from nutchscrapy.status import Status
-from nutchscrapy.store import sql
+from nutchscrapy.store import bodies, sql
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.pages import Parses, SegmentFile, files_of, numbered_rows
 from nutchscrapy.store.parquet import conform
@@ -23,7 +23,7 @@ from nutchscrapy.store.segment import SCHEMAS, Part, Segment
 PARTS: tuple[Part, ...] = ("fetch", "parse")
 # The columns that are too bulky, or too seldom wanted, to go through a query.
 IN_FILES: dict[Part, tuple[str, ...]] = {
-    "fetch": ("http_status", "truncated", "headers", "body"),
+    "fetch": ("http_status", "truncated", "headers", "body", bodies.ENCODING),
     "parse": ("title", "text", "metadata"),
 }
 # SQL that is true of a row of `Stored.fetches` for which the fetcher stores a body.
@@ -117,7 +117,10 @@ class Shard:
     files: dict[tuple[Part, int], SegmentFile]
 
     def pages(self, columns: Collection[str]) -> Iterator[pa.Table]:
-        """The places, with `segment` and those of the columns that are `IN_FILES`."""
+        """The places, with `segment` and those of the columns that are `IN_FILES`.
+
+        Bodies are decoded, unless their encoding is asked for too.
+        """
         waiting: list[pa.Table] = []
         size = rows = 0
         for piece in self._pieces(columns):
@@ -130,6 +133,8 @@ class Shard:
             yield pa.concat_tables(waiting)
 
     def _pieces(self, columns: Collection[str]) -> Iterator[pa.Table]:
+        decodes = "body" in columns and bodies.ENCODING not in columns
+        columns = [*columns, *[bodies.ENCODING] * decodes]
         readers = [_Reader(part, [name for name in IN_FILES[part] if name in columns]) for part in PARTS]
         most, start = _ROWS_WITH_BODIES if "body" in columns else _PIECE_ROWS, 0
         numbers = (self.places[f"{part}_file"].to_pylist() for part in PARTS)
@@ -141,7 +146,7 @@ class Shard:
                 piece = piece.append_column("segment", pa.repeat(segment, len(piece)))
                 for reader, file in zip(readers, files, strict=True):
                     piece = reader.added_to(piece, file)
-                yield piece
+                yield bodies.decoded(piece).drop_columns(bodies.ENCODING) if decodes else piece
             start += count
 
 

@@ -18,6 +18,7 @@ from nutchscrapy.config import Config
 from nutchscrapy.errors import InputError
 from nutchscrapy.status import SUCCESS, LinkKind, Status
 from nutchscrapy.store import schemas, sql, webpage
+from nutchscrapy.store.bodies import SAME_BODY
 from nutchscrapy.store.changes import changes_view
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.files import Folder
@@ -154,10 +155,23 @@ def fetches_view(segments: Iterable[Segment]) -> str:
         from {rows_of(segments, "fetch")})"""
 
 
-def contents_view(segments: Iterable[Segment]) -> str:
+def contents_view(segments: list[Segment]) -> str:
+    files = files_of(segments, "fetch")
+    stored = numbered_rows(files, "fetch", bulky=True)
+    # The size, where there is one, spares decoding a body to see that it is there.
+    own = f"from {stored} where if(body_size is null, body is not null, moved is not true)"
+    columns = "select url, segment, content_type, headers, body"
+    if not (old := [segment for segment in segments if segment.files("moved")]):
+        return f"({columns} {own})"
+    holders = f"""
+        select {SAME_BODY}, max(file_index) as file_index from {numbered_rows(files, "fetch")}
+        where moved is not true group by all"""
+    moved = f"""
+        from (select * exclude (body) from {rows_of(old, "fetch")} where moved)
+        join ({holders}) using ({SAME_BODY})"""
     return f"""(
-        select url, segment, content_type, headers, body
-        from {numbered_rows(files_of(segments, "fetch"), "fetch", bulky=True)} where body is not null)"""
+        {columns} {own} union all
+        {columns} from (select url, file_index, body from {stored}) join ({moved}) using (url, file_index))"""
 
 
 def newest_parses(segments: Iterable[Segment]) -> str:

@@ -1,10 +1,11 @@
 """The `changes` view."""
 
 import random
+from collections import defaultdict
 
 import pytest
 
-from benchmarks.simulator import Simulator
+from benchmarks.simulator import START, Simulator
 from nutchscrapy.clock import DAY
 from nutchscrapy.steps.prune import prune
 from nutchscrapy.store.segment import Segment
@@ -47,21 +48,42 @@ def test_it_lists_what_happened_and_says_what_pruning_took(tmp_path, settings):
     assert len(lost) == 4
 
 
-@pytest.mark.parametrize(
-    ("schedule", "changed"), [("AdaptiveFetchSchedule", [A, B]), ("FreshnessSchedule", [B])]
-)
-def test_the_freshness_schedule_sees_past_a_clock(tmp_path, schedule, changed):
-    def web(url, now):
-        minute = now // 60_000 % 60
-        return page(text=f"It is 12:{minute:02}" if url == A else f"It costs {minute}")
+ARTICLE = "<p>The kettle holds two litres, and it boils them in about four minutes on a cold day.</p>" * 5
+TEMPLATE = """<html><head><title>{title}</title><meta name=description content="{description}">
+<meta name=csrf content={token}><link rel=canonical href=/{canonical}><meta name=robots content={robots}>
+<script type=application/ld+json>{{"@type": "Offer", "availability": "{stock}"}}</script></head><body>
+<nav><a href="/?s={token}">{menu}</a></nav>
+<main><article>{article}<p>Order it by {deadline}.</p></article></main>
+<footer><p>{price}</p><p>Served at {footer}</p></footer></body></html>"""
+USUAL = {"deadline": "2027-03-01", "price": "$19.99", "robots": "all", "article": ARTICLE}
+NOISE = {"token": {"token": "y"}}
+REAL = {name: {name: "y"} for name in ("title", "description", "canonical", "stock")} | {
+    "deadline": {"deadline": "2027-03-02"},
+    "price": {"price": "$18.99"},
+    "noindex": {"robots": "noindex"},
+    "noai": {"robots": "noai"},
+    "header": {"headers": {"X-Robots-Tag": "noindex"}},
+}
 
-    with Simulator(tmp_path / "c", web, schedule=schedule) as crawl:
-        crawl.inject(A, B)
+
+@pytest.mark.parametrize("schedule", ["DefaultFetchSchedule", "AdaptiveFetchSchedule", "FreshnessSchedule"])
+def test_only_real_changes_count_and_statuses_follow_the_signature(tmp_path, schedule):
+    def web(url, now):
+        values = defaultdict(
+            lambda: "x", USUAL | ((NOISE | REAL)[url.removeprefix(A)] if now > START else {})
+        )
+        return Reply(headers=values.get("headers"), body=TEMPLATE.format_map(values))
+
+    with Simulator(tmp_path / "c", web, schedule=schedule, additions_allowed=False) as crawl:
+        crawl.inject(*(A + name for name in NOISE | REAL))
         assert crawl.sql(EVENTS) == []
         for _ in range(2):
             crawl.step(refetch_before=crawl.now)
-        found = crawl.sql("select url from changes where change = 'changed' order by url")
-    assert [url for (url,) in found] == changed
+        changed = {url for (url,) in crawl.sql("select url from changes where change = 'changed'")}
+        records = crawl.records()
+    assert changed == {A + name for name in REAL}
+    assert {url for url, record in records.items() if record["modified_time"] > START} == changed
+    assert [url for url, record in records.items() if record["status"] != "db_fetched"] == [A + "header"]
 
 
 def test_nothing_vanishes_in_an_outage(tmp_path):
@@ -77,13 +99,13 @@ def test_nothing_vanishes_in_an_outage(tmp_path):
         assert crawl.sql("select url, http_status from changes where change = 'vanished'") == [(B, 404)]
 
 
-def test_odd_pages_have_fingerprints_too(tmp_path):
+def test_odd_pages_have_content_hashes_too(tmp_path):
     bodies = ["", "<frameset><frame src=a></frameset>", "<div>" * 5000 + "deep", "\0\ufeff<main></main>"]
     web = {f"{A}{number}": Reply(body=body) for number, body in enumerate(bodies)}
     web[B] = Reply(headers={"Content-Type": "text/plain"}, body="plain text")
     with Simulator(tmp_path / "c", lambda url, now: web.get(url), schedule="FreshnessSchedule") as crawl:
         crawl.inject(*web)
         crawl.step()
-        prints = crawl.column("fingerprint")
+        prints = crawl.column("content_hash")
         parsed = [url for (url,) in crawl.sql("select url from pages")]
     assert len({prints[url] for url in parsed} - {None}) == len(parsed) >= 4

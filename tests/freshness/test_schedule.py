@@ -99,7 +99,7 @@ def test_the_budget_follows_the_settings_even_when_nothing_is_due(tmp_path, capl
     with Simulator(tmp_path / "c", still, fetch_interval=10 * DAY_SECONDS) as crawl:
         crawl.inject(*(f"{url}\tnutch.score={1 + len(url) % 2 * 3}" for url in urls(A, 100)))
         crawl.step()
-        assert stored_plan(crawl) is None and set(crawl.column("fingerprint").values()) == {None}
+        assert stored_plan(crawl) is None
         crawl.configure(**ON)
         assert crawl.step() == []
         assert a_day(crawl) == pytest.approx(10, rel=0.1), "what the fixed schedule would spend"

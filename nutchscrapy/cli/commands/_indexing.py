@@ -70,7 +70,7 @@ def index(call: Call, words: Sequence[str], typed: Sequence[str] = ()) -> int:
         linkdb = named.pop(0)
     given = GivenSegments.of(call, list(map(str, named)))
     given.require_named(lambda segment: segment.parse_version, "parsed", "parse")
-    tell_skipped("Indexer", "not parsed", [segment for segment in given.all if not segment.files("parse")])
+    tell_skipped("Indexer", "not parsed", [segment for segment in given.all if not segment.pages])
     if crawldb is None and not given.all:
         raise InputError("there is no segment to index")
     root = table_folder(call, crawldb, "crawldb").parent if crawldb else given.all[0].folder.parent.parent

@@ -8,6 +8,7 @@ import re
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show, tell
 from nutchscrapy.cli.project import config_for, folder_for
+from nutchscrapy.cli.segments import GivenSegments
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 from nutchscrapy.errors import InputError
 from nutchscrapy.text import counted
@@ -44,7 +45,7 @@ def run(call: Call) -> None:
     from nutchscrapy.exporting import bodies, names
     from nutchscrapy.steps.job import Job
     from nutchscrapy.store.segment import Segment, segments_in
-    from nutchscrapy.store.stored_pages import Stored, watching
+    from nutchscrapy.store.stored_pages import Stored
     from nutchscrapy.store.views import reader
 
     config = config_for(call)
@@ -55,8 +56,9 @@ def run(call: Call) -> None:
         if not found:
             raise InputError(f"there is no segment in {folder}")
         segments |= {segment.identity: segment for segment in found}
-    with watching(segment.folder.parent for segment in segments.values()), Job(config) as job:
-        stored = Stored(segments.values())
+    given = GivenSegments([], list(segments.values()))
+    with Job(config) as job, given.restored(job, parse=False, newest_only=True) as whole:
+        stored = Stored(whole)
         if call.has("-mimeStats"):
             with reader(config.memory_mb) as db:
                 show("\n".join(bodies.type_statistics(bodies.type_counts(db, stored), mime_types)))

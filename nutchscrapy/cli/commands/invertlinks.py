@@ -37,12 +37,16 @@ def run(call: Call) -> None:
     from nutchscrapy.steps.invertlinks import invertlinks
     from nutchscrapy.store.table import LinkDb
 
-    with job, given.watched(), LinkDb.write(table_folder(call, location, "linkdb"), create=True) as linkdb:
+    with (
+        job,
+        given.restored(job, newest_only=True) as segments,
+        LinkDb.write(table_folder(call, location, "linkdb"), create=True) as linkdb,
+    ):
         read = invertlinks(
-            job, linkdb, given.all, normalize=not call.has("-noNormalize"), filter=not call.has("-noFilter")
+            job, linkdb, segments, normalize=not call.has("-noNormalize"), filter=not call.has("-noFilter")
         )
         total = len(linkdb)
-    skipped = [segment for segment in given.all if segment not in read]
+    skipped = [segment for segment in segments if segment not in read]
     tell_skipped(_STEP, "already applied", [segment for segment in skipped if segment.parse_version])
     tell_skipped(_STEP, "not parsed", [segment for segment in skipped if not segment.parse_version])
     tell(f"{_STEP}: {counted(len(read), 'segment')} applied, {counted(total, 'link')} in all")

@@ -37,8 +37,9 @@ def run(call: Call) -> None:
     from nutchscrapy.readers.output import new_folder
     from nutchscrapy.steps.mergesegs import mergesegs
 
-    output, fetched = folder_for(call, location), [segment for segment in given.all if segment.is_fetched]
-    with new_folder(output) as draft, job:
+    output = folder_for(call, location)
+    with new_folder(output) as draft, job, given.restored(job, newest_only=True) as segments:
+        fetched = [segment for segment in segments if segment.is_fetched]
         merged = mergesegs(
             job,
             fetched,

@@ -44,6 +44,8 @@ def run(call: Call) -> None:
     from nutchscrapy.readers.output import write_dump
     from nutchscrapy.readers.segment_records import NutchPart
     from nutchscrapy.readers.segments import SegmentReader
+    from nutchscrapy.steps.job import Job
+    from nutchscrapy.steps.restore import restored
     from nutchscrapy.store.segment import Segment
 
     parts = [part for part in NutchPart if not call.has(f"-no{part.name.lower()}")]
@@ -58,7 +60,12 @@ def run(call: Call) -> None:
             return
         location, wanted = call.positionals("<segment>", "<url>" if action == "-get" else "<out_dir>")
         folder = segment_at(call, location).folder
-        with folder.parent.watched(), Segment.read(folder) as segment:
+        with (
+            folder.parent.watched(),
+            Segment.read(folder) as stored,
+            Job(config) as job,
+            restored(job, [stored], url=wanted if action == "-get" else "") as (segment,),
+        ):
             if action == "-dump":
                 write_dump(folder_for(call, wanted), reader.dump(segment.check_fully()), "dump")
                 tell(f"SegmentReader: written to {folder_for(call, wanted) / 'dump'}")

@@ -35,21 +35,32 @@ def run(call: Call) -> None:
     given = GivenSegments.of(call, named)
     given.require_named(lambda segment: segment.is_fetched, "fetched", "fetch")
 
+    from nutchscrapy.steps.pages import update_pages
+    from nutchscrapy.steps.restore import restored
+    from nutchscrapy.steps.unchanged import move_unchanged
     from nutchscrapy.steps.updatedb import updatedb
     from nutchscrapy.store.table import CrawlDb
 
     with job, CrawlDb.write(table_folder(call, location, "crawldb")) as crawldb:
-        result = updatedb(
-            job,
-            crawldb,
-            given.all,
-            normalize=call.has("-normalize"),
-            filter=call.has("-filter"),
-            additions=not call.has("-noAdditions"),
-        )
+        seen = crawldb.state.get("applied", {})
+        old = [segment for segment in given.all if segment.files("moved") and segment.is_applied(seen)]
+        with restored(job, [segment for segment in given.all if segment not in old]) as segments:
+            result = updatedb(
+                job,
+                crawldb,
+                segments,
+                normalize=call.has("-normalize"),
+                filter=call.has("-filter"),
+                additions=not call.has("-noAdditions"),
+            )
         total = len(crawldb)
-    handled = {*result.applied, *result.unfetched}
-    tell_skipped(_STEP, "already applied", [segment for segment in given.all if segment not in handled])
+        # Only the segments' own crawldb changes them.
+        own = [each for each in result.applied if each.folder.way_to(crawldb.folder) == each.state["crawldb"]]
+        if own and move_unchanged(job, crawldb, own[-1].segments_folder):
+            update_pages(job, own[-1].segments_folder)
+        crawldb.commit()
+    handled = {segment.identity for segment in (*result.applied, *result.unfetched)}
+    tell_skipped(_STEP, "already applied", [each for each in given.all if each.identity not in handled])
     tell_skipped(_STEP, "not fetched", result.unfetched)
     for segment in result.applied:
         if not segment.parse_version:

@@ -33,7 +33,7 @@ def run(call: Call) -> None:
     from nutchscrapy.exporting.bodies import write_warcs
     from nutchscrapy.exporting.warc import Warc
     from nutchscrapy.steps.job import Job
-    from nutchscrapy.store.stored_pages import Stored, watching
+    from nutchscrapy.store.stored_pages import Stored
 
     config = config_for(call)
     given = GivenSegments.of(call, locations)
@@ -41,9 +41,7 @@ def run(call: Call) -> None:
         raise InputError(f"there is no segment in {call.required(DIR.name)}")
     given.require_named(lambda segment: segment.is_fetched or segment.files("fetch"), "fetched", "fetch")
     warc = Warc(call.has("-gzip"), call.has("-includeParseData"), call.has("-includeParseText"))
-    with watching(segment.folder.parent for segment in given.all), Job(config) as job:
+    with Job(config) as job, given.restored(job, parse=warc.parse_data or warc.parse_text) as segments:
         only_successes = call.has("-onlySuccessfulResponses")
-        pages = write_warcs(
-            job, Stored(given.all), folder_for(call, out), warc, only_successes=only_successes
-        )
+        pages = write_warcs(job, Stored(segments), folder_for(call, out), warc, only_successes=only_successes)
     tell(f"WARCExporter: {counted(pages, 'page')} written to {out}")

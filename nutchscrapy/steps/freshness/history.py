@@ -17,13 +17,13 @@ def history_columns(config: Config) -> str:
     """For updatedb's join of a row (`old`), its attempt (`got`) and what that does to it (`decided`)."""
     kept = f"""
         if(decided.status = {Status.DB_UNFETCHED}, {had_page("old")}, null) as had_page,
-        if(outcome = {Status.FETCH_SUCCESS}, new_fingerprint, old.fingerprint) as fingerprint"""
+        if(outcome = {Status.FETCH_SUCCESS}, new_content_hash, old.content_hash) as content_hash"""
     if config.schedule != FRESHNESS:
         return ", ".join([kept, *(f"old.{name}" for name in _SUMS)])
     # After a failure, the time of the last copy is no longer known.
     is_comparable = f"""{has_content("old")} and {has_content("decided")} and time > old.last_fetch_time
         and (outcome = {Status.FETCH_NOTMODIFIED} or (old.signature = new_signature) is not null)"""
-    changed = f"({has_changed('old', 'new_signature', 'new_fingerprint')} is true)::integer"
+    changed = f"({has_changed('old', 'new_signature', 'new_content_hash')} is true)::integer"
     gap = f"((time - old.last_fetch_time) / {SECOND})"
     fading = f"{_KEPT_PER_FETCH} * exp(-{gap} / {_INTERVALS_REMEMBERED * config.max_interval})"
     news = (changed, f"{changed} * {gap}", f"(1 - {changed}) * {gap}")

@@ -1,0 +1,36 @@
+import pytest
+
+from nutchscrapy.parse.content_hash import content_hash
+from nutchscrapy.parse.document import Parse
+
+
+def of(footer):
+    return content_hash(Parse(main_text="A kettle.", text=f"A kettle.\n{footer}"), b"")
+
+
+@pytest.mark.parametrize(
+    "price",
+    [
+        "${}.99",
+        "£ {}",
+        "{},50 €",
+        "1 2{}0 ₽",
+        "{},- Kč",
+        "Rs. {}",
+        "USD {}",
+        "{} USD",
+        "{}円",
+        "{} zł",
+        "$\n{}\n99",
+    ],
+)
+def test_a_price_outside_the_main_text_counts(price):
+    assert of(f"Now {price.format(7)} only") != of(f"Now {price.format(8)} only")
+
+
+def test_other_numbers_outside_it_do_not():
+    assert of("© 2026. 7 visitors. Prices in USD") == of("© 2027. 8 visitors. Prices in USD")
+
+
+def test_without_text_the_signature_counts():
+    assert content_hash(Parse(), b"a") != content_hash(Parse(), b"b")
