@@ -39,8 +39,9 @@ class ChangingWeb:
 
     def reply(self, url: str, day: float, *, has_clock: bool) -> Reply:
         shown = int(day) if has_clock else 0
-        story = f"<p>Edition {self.version(url, day)} of {url}<p>Served at {shown % 24}:{shown % 60:02}"
-        return Reply(body=f"<main>{story}</main><footer>Visitor {shown}</footer>")
+        story = f"<p>Edition {self.version(url, day)} of {url}"
+        footer = f"Served at {shown % 24}:{shown % 60:02} to visitor {shown}"
+        return Reply(body=f"<main>{story}</main><footer>{footer}</footer>")
 
     def spent(self, fetches: dict[str, list[int]]) -> float:
         """Fetches a day."""

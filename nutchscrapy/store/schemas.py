@@ -110,6 +110,7 @@ FETCH = pa.schema(
         ("body_crc32", pa.int64()),
         # A later fetch holds this very body, so this one has given up its body, text and links.
         ("moved", pa.bool_()),
+        ("authenticated", pa.bool_()),
     ]
 )
 
