@@ -7,8 +7,9 @@ import re
 from selectolax.lexbor import LexborNode
 
 from nutchscrapy.config import Config
+from nutchscrapy.parse import main_text as finder
 from nutchscrapy.parse.document import Content
-from nutchscrapy.parse.html import as_utf8
+from nutchscrapy.parse.html import as_utf8, tree
 from nutchscrapy.parse.limits import Limits
 from nutchscrapy.parse.walk import Walk, tree_of
 from nutchscrapy.parse.whitespace import page_text
@@ -32,7 +33,7 @@ _COST_OF_A_SEARCH = 20_000
 
 def main_text(content: Content) -> str:
     """Of an HTML page, with one newline between blocks."""
-    return text_within(main_element(content))
+    return finder.main_text(tree.tree_of(content))
 
 
 def text_within(main: LexborNode) -> str:

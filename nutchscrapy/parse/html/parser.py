@@ -17,6 +17,7 @@ from nutchscrapy.parse.html.links import Links, addresses_of
 from nutchscrapy.parse.html.structured import Structured
 from nutchscrapy.parse.html.tree import TAGS, open_inert_markup, read_page, remove_code
 from nutchscrapy.parse.language import language_of
+from nutchscrapy.parse.main_text import main_text
 from nutchscrapy.parse.refresh import follow_scripts
 
 _WEB_NAMES = {"cp874": "windows-874", "cp932": "shift_jis", "cp949": "euc-kr", "big5hkscs": "big5"}
@@ -57,7 +58,7 @@ class HtmlParser:
             follow_scripts(_code_run_at_once(tree, scripts), content.url, parse)
         structured.read_microdata(tree)
         _describe(tree, head, structured, parse)
-        parse.main_text = body
+        parse.main_text = main_text(tree)  # last, since it empties the rest of the tree
         parse.language = language_of(parse.main_text or parse.text, _declared_language(tree, head))
 
         if copy is not None:

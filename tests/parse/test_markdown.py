@@ -1,16 +1,19 @@
 import random
+import re
 from html import escape
 
 import pytest
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
-from nutchscrapy.exporting.markdown import Markdown, of_text
+from nutchscrapy.maintext import main_text
 from nutchscrapy.parse.document import Content
+from nutchscrapy.parse.html.text import names
+from nutchscrapy.parse.main_text.markdown import of_html, of_text
 
 
-def converted(html):
-    return Markdown().of_html(Content("http://a.example/b/c", html.encode(), "text/html", ""))
+def converted(html, anchors=False):
+    return of_html(Content("http://a.example/b/c", html.encode(), "text/html", ""), anchors)
 
 
 def rendered(markdown):
@@ -30,7 +33,13 @@ def rendered(markdown):
             "<table><tr><td>Menu<td><h1>Top</h1>one<p>two<tr><td>x<td>y</table>",
             "Menu\n\n# Top\n\none\n\ntwo\n\nx\n\ny",
         ),
-        ("<div>" * 500 + "<b>deep</b>", "deep"),
+        ("<div>" * 500 + "<b>deep</b>", "**deep**"),
+        (
+            "<table><tr><th colspan=2>a<th>b<tr><td rowspan=2>1<td>2<td>3<br>4<tr><td>5<td><ul><li>6",
+            "| a |  | b |\n| --- | --- | --- |\n| 1 | 2 | 3 4 |\n|  | 5 | * 6 |",
+        ),
+        ("<noscript><article><h1>Ice</h1><p>It froze.</article></noscript>", "# Ice\n\nIt froze."),
+        ("<p>One<button>Go</button><label>a</label><label>b</label>", "One\n\na\n\nb"),
     ],
 )
 def test_structure_is_kept(html, markdown):
@@ -72,3 +81,44 @@ def test_no_attribute_becomes_markup_or_a_script():
 def test_a_small_page_gives_small_markdown(html):
     markdown = converted(html)
     assert markdown.count("y") == 1000 and len(markdown) < 2 * len(html)
+
+
+@pytest.mark.parametrize(
+    ("html", "markdown"),
+    [
+        ("<h2 id=a>Ice</h2>", "## Ice {#a}"),
+        ("<h2><a name='a b}'></a>Ice</h2>", "## Ice {#a%20b%7D}"),
+        ("<p>x</p><a name=a></a>\n<h2>Ice</h2>", "x\n\n## Ice {#a}"),
+        ("<section id=a><span id=b></span><h2>Ice<a class=headerlink href=#a>¶</a></h2>", "## Ice {#a}"),
+        ("<div id=a><div><h2>Ice</h2></div><p>x<h3>Snow</h3>", "## Ice {#a}\n\nx\n\n### Snow"),
+        ("<dl><dt id=A.__init__><code>f</code><dd>x</dl>", "`f` {#A.__init__}\n\nx"),
+        ("<h2>Ice {#a}</h2><pre>{#b}</pre>", "## Ice \\{#a}\n\n```\n{#b}\n```"),
+        ("<a href=/><h2 id=a>Ice</h2></a>", "[Ice](http://a.example/)"),
+    ],
+)
+def test_a_heading_names_the_fragment_that_leads_to_it(html, markdown):
+    assert converted(html, anchors=True) == markdown + "\n"
+
+
+def test_any_markup_keeps_its_words_and_passes_on_no_attribute():
+    chance = random.Random(3)
+    tags = sorted(names("table tr td th caption thead ul ol li dl dt dd p div h2 h4 pre code b i s a img br"))
+    marks = [
+        "",
+        " colspan=2",
+        " rowspan=2",
+        " href=javascript:x",
+        " href=x",
+        " src=x",
+        " id=x",
+        " class='language-<x>'",
+    ]
+    for _ in range(300):
+        html = "".join(
+            f"<{chance.choice(['', '', '/'])}{chance.choice(tags)}{chance.choice(marks)} onclick=x>w{number}."
+            for number in range(20)
+        )
+        markdown = converted(html, anchors=True)
+        text = main_text(Content("http://a.example/", html.encode(), "text/html", ""))
+        assert sorted(re.findall(r"w\d+", markdown)) == sorted(re.findall(r"w\d+", text)), html
+        assert not re.search("onclick|javascript|\0", markdown) and not rendered(markdown).css("x"), html

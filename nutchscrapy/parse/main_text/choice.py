@@ -1,0 +1,63 @@
+"""The main text of a longer page: what the network scores well, and what belongs with that."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nutchscrapy.parse.main_text import network
+from nutchscrapy.parse.main_text.features import Features, Floats, features_of, tag_mask
+from nutchscrapy.parse.main_text.outline import HEADINGS, Outline
+from nutchscrapy.parse.main_text.prices import priced_blocks
+
+Mask = NDArray[np.bool_]
+
+_SUBHEADINGS = HEADINGS - {"h1"}
+_HEADING = tag_mask(_SUBHEADINGS)
+_ITEM = tag_mask({"li"})
+_CELL = tag_mask({"td", "th"})
+_CODE = tag_mask({"pre"})
+_RUNNING_TEXT = tag_mask({"p", "dl", "blockquote", *_SUBHEADINGS})
+# Under this score, the network is sure that a block is not main text.
+_SURELY_NOT = -4
+# A larger cell may be a column of the page's layout.
+_LARGEST_CELL = 100
+
+
+def kept_blocks(outline: Outline, weights: network.Weights | None = None) -> list[int]:
+    """Empty if the network finds no main text."""
+    page = features_of(outline)
+    tree = network.Tree(page)
+    scores = network.scores_of(page, tree, weights or network.trained())
+    if scores[page.sizes > 0].max() < 0:
+        return []
+    kept = _completed(_likeliest(scores, page.sizes), scores, page, tree)
+    blocks = set(page.owners[kept[page.rows[page.owners]]].tolist())
+    doubtful = (~kept & page.has_digits)[page.rows[page.owners]]
+    return sorted(blocks | priced_blocks(outline, doubtful.nonzero()[0].tolist()))
+
+
+def _likeliest(scores: Floats, sizes: Floats) -> Mask:
+    """The rows with the best expected F1. The less sure the network is of a page, the more is kept."""
+    # Tempered, since the network is surer of new pages than it has reason to be.
+    chances = 1 / (1 + np.exp(-scores.clip(-40, 40) / 3))
+    order = (-scores).argsort()
+    right = (chances * sizes)[order].cumsum()
+    expected = right / (sizes[order].cumsum() + right[-1])
+    kept: Mask = (scores >= scores[order[expected.argmax()]]) & (sizes > 0)
+    return kept
+
+
+def _completed(kept: Mask, scores: Floats, page: Features, tree: network.Tree) -> Mask:
+    """Add what counts for few words, but would be missed by a reader."""
+    has_text = page.sizes > 0
+    tags = page.inner_tags
+    sums = tree.sum_below(np.stack((page.sizes * kept, page.sizes), 1))[page.parents]
+    is_among_kept = sums[:, 0] * 2 > sums[:, 1]
+    kept = (
+        kept | _CODE[tags] | (is_among_kept & (_ITEM[tags] | (_RUNNING_TEXT[tags] & (scores > _SURELY_NOT))))
+    )
+    kept |= _CELL[tags] & (sums[:, 0] > 0) & (page.sizes < _LARGEST_CELL)
+    texts = has_text.nonzero()[0]
+    kept[texts[:-1]] |= _HEADING[tags[texts[:-1]]] & kept[texts[1:]]
+    return kept
