@@ -17,7 +17,7 @@ A task is a function `task(step, *item)`, written once for both:
     crawldb.commit()
 
 - A task has `step.db`, `step.table`, `step.job` (the caller's Config and plug-ins) and `step.now`. It never
-  reads the clock or commits, and sees the caller's temporary tables only if they are lent.
+  reads the clock or commits, and sees the caller's temporary tables only after `step.broadcast`.
 - These come back from it: its result; what it stages on `step.table`, which must be roles and keys that no
   other task of the same map stages; the rows it adds to exchanges; `job.dropped` and `job.notes`.
 - It may run twice, so it writes only new files (`step.table.save_query`). One run's outcome is used.
@@ -47,7 +47,7 @@ from nutchscrapy.store.segment import Part, Segment
 from nutchscrapy.store.table import Table
 
 if TYPE_CHECKING:
-    from nutchscrapy.steps.dask.cluster import Visit
+    from nutchscrapy.steps.dask.cluster import ClusterStep
 
 D = TypeVar("D", bound=Dataset)
 T = TypeVar("T", bound=Table)
@@ -63,7 +63,7 @@ class Step(Generic[D]):
     def __init__(self, job: Job, db: sql.Database, table: D, now: int) -> None:
         self.job, self.db, self.table, self.now = job, db, table, now
         # None in the loop, and within a task.
-        self._visit: Visit | None = None
+        self._on_cluster: ClusterStep | None = None
 
     @classmethod
     @contextmanager
@@ -74,12 +74,12 @@ class Step(Generic[D]):
             if job.cluster is None:
                 yield step
             else:
-                with job.cluster.visit(step) as step._visit:
+                with job.cluster.begin_step(step) as step._on_cluster:
                     yield step
 
     @property
     def is_on_cluster(self) -> bool:
-        return self._visit is not None
+        return self._on_cluster is not None
 
     def map(self, task: Callable[..., R], items: Iterable[Sequence[Any]]) -> list[R]:
         """`task(step, *item)` for each item, with the results in that order."""
@@ -87,16 +87,18 @@ class Step(Generic[D]):
 
     def each(self, task: Callable[..., R], items: Iterable[Sequence[Any]]) -> Iterator[R]:
         """As `map`, for results too large to hold together. Take them all."""
-        return self._visit.run(task, items) if self._visit else (task(self, *item) for item in items)
+        return (
+            self._on_cluster.run(task, items) if self._on_cluster else (task(self, *item) for item in items)
+        )
 
-    def lend(self, name: str) -> None:
+    def broadcast(self, name: str) -> None:
         """Give later tasks a small temporary table, as it is now."""
-        if self._visit:
-            self._visit.lent[name] = sql.fetch(self.db, f"from {name}")
+        if self._on_cluster:
+            self._on_cluster.broadcast[name] = sql.fetch(self.db, f"from {name}")
 
     def exchange(self, name: str) -> Exchange:
         """For rows with a `host`, which the caller or tasks add, and `pieces` gives back by partition."""
-        return self._visit.exchange(name) if self._visit else Exchange(self.table.scratch, name)
+        return self._on_cluster.exchange(name) if self._on_cluster else Exchange(self.table.scratch, name)
 
     def parts(self: Step[T]) -> list[tuple[int]]:
         return [(part,) for part in range(self.table.partitions)]
@@ -114,14 +116,14 @@ class Step(Generic[D]):
 
     def tasks_for(self, rows: int) -> int:
         """Among how many tasks so many rows should be divided."""
-        if not self._visit:
+        if not self._on_cluster:
             return 1
-        busy = min(self._visit.threads, rows // LEAST_TASK_ROWS)
+        busy = min(self._on_cluster.threads, rows // LEAST_TASK_ROWS)
         return min(max(1, busy, math.ceil(rows / MOST_TASK_ROWS)), SLOTS)
 
     def spans(self: Step[T]) -> list[range]:
         """The table's partitions, in one group for each task of a scan."""
-        count = min(self.table.partitions, 2 * self._visit.threads) if self._visit else 1
+        count = min(self.table.partitions, 2 * self._on_cluster.threads) if self._on_cluster else 1
         return [range(first, self.table.partitions, count) for first in range(count)]
 
     def shares(self, segments: list[Segment], *parts: Part) -> list[list[Segment]]:
@@ -143,7 +145,7 @@ class Step(Generic[D]):
 
     def regroup(self, name: str, sources: Sequence[Source], key: str, groups: int) -> list[Source]:
         """The same rows, with all that share a key in one group. Take `groups` from `tasks_for`."""
-        if not self._visit:
+        if not self._on_cluster:
             rows = " union all ".join(f"({source(self)})" for source in sources)
             return [lambda _: f"({rows})"]
         out = self.exchange(name)

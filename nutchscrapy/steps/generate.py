@@ -67,7 +67,7 @@ def generate(job: Job, crawldb: CrawlDb, segments: Folder, wanted: Wanted) -> li
         horizon = started + int(wanted.add_days * clock.DAY)
         limits = host_limits(hostdb, config, started, wanted.run_started, bool(wanted.top_n))
         if has_limits := bool(sql.keep(db, "limits", limits)):
-            step.lend("limits")
+            step.broadcast("limits")
 
         def choose() -> None:
             seconds = wanted.round_seconds
@@ -174,7 +174,7 @@ def _choose(step: Step[CrawlDb], wanted: Wanted, selection: Selection, due: Due,
         while True:
             if selection.full_hosts:
                 sql.load(db, "full_hosts", _HOSTS, [pa.table([list(selection.full_hosts)], schema=_HOSTS)])
-                step.lend("full_hosts")
+                step.broadcast("full_hosts")
             narrowed = partial(
                 _open_rows, left=left, has_full=bool(selection.full_hosts), has_limits=has_limits
             )

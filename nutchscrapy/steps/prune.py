@@ -84,7 +84,7 @@ def _find_replaced(
     bodiless = {segment.name for segment in segments if segment.state.get("bodies_dropped")}
     described = [(name, number, name not in bodiless) for name, number in rounds.items()]
     sql.load(step.db, "rounds", _ROUNDS, [schemas.batch_of(described, _ROUNDS)])
-    step.lend("rounds")
+    step.broadcast("rounds")
     sources = [partial(_versions, segments=share) for share in step.shares(segments, "fetch", "parse")]
     groups = step.tasks_for(sum(segment.count("fetch") for segment in segments))
     by_url = step.regroup("versions", sources, "url", groups)

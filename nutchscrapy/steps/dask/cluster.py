@@ -46,17 +46,17 @@ class Cluster:
         self.plugins: dict[str, bytes | NutchError] = {}
 
     @contextmanager
-    def visit(self, step: Step[Any]) -> Iterator[Visit]:
+    def begin_step(self, step: Step[Any]) -> Iterator[ClusterStep]:
         threads = _interruptibly(step.db, self._threads)
         self.plugins = self.plugins or tasks.packed_plugins(step.job)
-        visit = Visit(self, step, threads)
+        on_cluster = ClusterStep(self, step, threads)
         try:
-            visit.shared.make()
-            visit.shared.create(tasks.SIGN, b"")
-            yield visit
+            on_cluster.shared.make()
+            on_cluster.shared.create(tasks.SIGN, b"")
+            yield on_cluster
         finally:
             with suppress(OSError):  # the next writer removes it
-                visit.shared.delete_all()
+                on_cluster.shared.delete_all()
 
     def close(self) -> None:
         client, self._client = self._client, None
@@ -130,13 +130,13 @@ class Cluster:
             raise ClusterError(f"lost the Dask scheduler at {self._shown}") from error
 
 
-class Visit:
+class ClusterStep:
     """One step's use of the cluster."""
 
     def __init__(self, cluster: Cluster, step: Step[Any], threads: int) -> None:
         self._cluster, self._step, self.threads = cluster, step, threads
         self.shared = step.table.shared / f"step-{secrets.token_hex(6)}"
-        self.lent: dict[str, pa.Table] = {}
+        self.broadcast: dict[str, pa.Table] = {}
         self._exchanges: list[Exchange] = []
 
     def exchange(self, name: str) -> Exchange:
@@ -147,7 +147,9 @@ class Visit:
         step, cluster, exchanges = self._step, self._cluster, list(self._exchanges)
         if not (packed := [pack(item) for item in items]):
             return
-        order = tasks.Order(task, step.table, step.now, self.shared, exchanges, self.lent, cluster.plugins)
+        order = tasks.Order(
+            task, step.table, step.now, self.shared, exchanges, self.broadcast, cluster.plugins
+        )
         for answer in cluster.answers(step.db, tasks.pack_order(step.job.config, order), packed):
             outcome = pickle.loads(answer)
             if isinstance(outcome, NutchError):

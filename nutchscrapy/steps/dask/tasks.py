@@ -41,7 +41,7 @@ class Order:
     now: int
     shared: Folder
     exchanges: list[Exchange]
-    lent: dict[str, pa.Table]
+    broadcast: dict[str, pa.Table]
     plugins: dict[str, bytes | NutchError]
 
 
@@ -94,7 +94,7 @@ def _outcome(config: Config, order: Order, item: tuple[Any, ...], local_folder: 
         tempfile.TemporaryDirectory(dir=local_folder) as spill,
         sql.connect(Path(spill) / "spill", config.memory_mb) as db,
     ):
-        for name, rows in order.lent.items():
+        for name, rows in order.broadcast.items():
             sql.put(db, f"create temp table {name} as", rows)
         result = order.task(Step(job, db, table, order.now), *item)
     roles = {*before.files, *table.manifest.files}

@@ -40,7 +40,7 @@ def level_for(step: Step[CrawlDb], usual: float, budget: float) -> float:
     with HostDb.read(hostdb_beside(step.table.folder), missing_ok=True) as hostdb:
         slow = f"from {hostdb.rows()} where crawl_delay > {config.delay}"
         sql.keep(db, "delays", f"select host, max(crawl_delay) as crawl_delay {slow} group by host")
-    step.lend("delays")
+    step.broadcast("delays")
     busy: list[DataFile] = []
 
     def kinds() -> Iterator[pa.Table]:
