@@ -61,8 +61,6 @@ def test_any_markup_gives_each_word_at_most_once():
         assert len(words) == len(set(words)) and set(words) <= {f"w{number}" for number in range(30)}
 
 
-# Short pages are judged by rules, and long ones by the network.
-LENGTHS = pytest.mark.parametrize("length", [4, 60], ids=["short", "long"])
 SENTENCES = (
     STORY,
     "Pilots said that the ice was thicker than in any winter since 1947, and that it was still growing.",
@@ -72,6 +70,17 @@ SENTENCES = (
 )
 PAGE = f"""<title>Ice | Daily</title><header><a href=/>Daily</a>{LINKS}</header>{{}}
     <div class=sidebar><h3>Most read</h3>{LINKS}</div><footer>Imprint</footer>"""
+
+
+@pytest.fixture(params=[4, 60], ids=["short", "long"])
+def length(request):
+    return request.param
+
+
+@pytest.fixture(params=["", "<meta property=og:type content=article>"], ids=["plain", "typed"])
+def page(request):
+    """A long page with a type is judged by the network, and the others by rules."""
+    return request.param + PAGE
 
 
 def paragraphs(count, seed=1):
@@ -85,12 +94,11 @@ def marked_up(lines):
     return "".join(f"<p>{line}</p>" for line in lines)
 
 
-def story_of(html):
-    return [line for line in text_of(PAGE.format(html)).splitlines() if line != "Ice"]
+def story_of(page, html):
+    return [line for line in text_of(page.format(html)).splitlines() if line != "Ice"]
 
 
-@LENGTHS
-def test_comments_beside_an_article_are_left_out(length):
+def test_comments_beside_an_article_are_left_out(page, length):
     story = paragraphs(length // 2)
     comments = "".join(
         f"<li class=comment><div class=author>Ann says:</div><div class=comment-content><p>{line}</div>"
@@ -98,44 +106,41 @@ def test_comments_beside_an_article_are_left_out(length):
     )
     html = f"""<main><article><h1>Ice</h1><div class=entry-content>{marked_up(story)}</div></article>
         <div id=comments><h2>Comments</h2><ol class=comment-list>{comments}</ol></div></main>"""
-    assert story_of(html) == story
+    assert story_of(page, html) == story
 
 
-@LENGTHS
-def test_a_thread_keeps_its_posts(length):
+def test_a_thread_keeps_its_posts(page, length):
     posts = paragraphs(length)
     html = "".join(f"<div class=comment><div class=message><p>{post}</div></div>" for post in posts)
-    assert story_of(f"<h1>Ice</h1><div class=thread>{html}</div>") == posts
+    assert story_of(page, f"<h1>Ice</h1><div class=thread>{html}</div>") == posts
 
 
-@LENGTHS
-def test_the_marked_article_wins_over_a_larger_main_element(length):
+def test_the_marked_article_wins_over_a_larger_main_element(page, length):
     story = paragraphs(length // 2)
     html = f"""<div role=main><article><h1>Ice</h1>
         <div itemprop=articleBody>{marked_up(story)}</div></article></div>
         <div role=main>{marked_up(paragraphs(length, seed=2))}</div>"""
-    assert story_of(html) == story
+    assert story_of(page, html) == story
 
 
-@LENGTHS
 @pytest.mark.parametrize("name", ["body-withAds", "section-Ads", "text no-ads"])
-def test_a_conclusion_stays_whatever_its_class_says_of_advertisements(length, name):
+def test_a_conclusion_stays_whatever_its_class_says_of_advertisements(page, length, name):
     *story, conclusion = paragraphs(length)
     html = f"""<article><h1>Ice</h1><div>{marked_up(story)}</div><div class=ads>Advertisement</div>
         <div class="{name}"><p>{conclusion}</div></article>"""
-    assert story_of(html) == [*story, conclusion]
+    assert story_of(page, html) == [*story, conclusion]
 
 
-@LENGTHS
-def test_an_article_for_browsers_without_scripts_is_found(length):
+def test_an_article_for_browsers_without_scripts_is_found(page, length):
     story = paragraphs(length)
     assert (
-        story_of(f"<div id=app></div><noscript><article><h1>Ice</h1>{marked_up(story)}</article></noscript>")
+        story_of(
+            page, f"<div id=app></div><noscript><article><h1>Ice</h1>{marked_up(story)}</article></noscript>"
+        )
         == story
     )
 
 
-@LENGTHS
 @pytest.mark.parametrize(
     "offer",
     [
@@ -144,22 +149,21 @@ def test_an_article_for_browsers_without_scripts_is_found(length):
         "<div class=card><footer>19.99 kr</footer></div>",
     ],
 )
-def test_a_price_stays_wherever_it_stands(length, offer):
+def test_a_price_stays_wherever_it_stands(page, length, offer):
     related = "<div class=related-products><a href=/hat>Hat</a><div>$5.55</div></div>"
     text = text_of(
-        PAGE.format(f"<main><h1>Skates</h1>{marked_up(paragraphs(length))}</main>{offer}{related}")
+        page.format(f"<main><h1>Skates</h1>{marked_up(paragraphs(length))}</main>{offer}{related}")
     )
     assert "19.99" in text and "5.55" not in text and "Skates" in text
 
 
-@LENGTHS
-def test_an_article_keeps_its_headings_lists_tables_and_code(length):
+def test_an_article_keeps_its_headings_lists_tables_and_code(page, length):
     story = paragraphs(length)
     parts = """<h2>Dates</h2><p>Deadline: 3 May</p><ul><li>Boots<li>Rope</ul>
         <table><tr><th>Day<th>Ice<tr><td>1<td>4 cm</table><pre>melt(ice)</pre>"""
     html = f"<article><h1>Ice</h1>{marked_up(story[:2])}{parts}{marked_up(story[2:])}</article>"
     lines = ["Dates", "Deadline: 3 May", "Boots", "Rope", "Day Ice", "1 4 cm", "melt(ice)"]
-    assert story_of(html) == [*story[:2], *lines, *story[2:]]
+    assert story_of(page, html) == [*story[:2], *lines, *story[2:]]
 
 
 def test_a_page_that_is_all_menu_or_has_no_body_is_no_error():

@@ -15,8 +15,10 @@ from nutchscrapy.parse.main_text.outline import Outline, outline_of
 if TYPE_CHECKING:
     from nutchscrapy.parse.main_text.network import Weights
 
-# The network has seen too few pages with less than this many texts to be trusted with them.
-SHORT_PAGE = 40
+# The network has seen few pages with fewer texts than this, or with fewer classes and no OpenGraph type,
+# such as manuals. Rules do as well on those, and are less apt to lose a note or a last section.
+_FEW_TEXTS = 40
+_FEW_CLASSES = 35
 
 _UNREAD = "svg, canvas, iframe, noembed, noframes, select, textarea, title, a.headerlink"
 _ARTICLE = "[itemprop=articleBody], article:has(p + p), article:has(h1)"
@@ -40,7 +42,7 @@ def main_element(tree: Document, with_headline: bool = False, weights: Weights |
 
 
 def _kept_blocks(outline: Outline, weights: Weights | None) -> list[int]:
-    if len(outline.texts) < SHORT_PAGE:
+    if len(outline.texts) < _FEW_TEXTS or (outline.classes < _FEW_CLASSES and not outline.has_type):
         return markup.kept_blocks(outline)
     # numpy is slow to import, and many commands never need it.
     from nutchscrapy.parse.main_text import choice

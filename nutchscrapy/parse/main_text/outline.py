@@ -13,7 +13,7 @@ _BLOCKS = HEADINGS | {
     *("dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "header", "label", "li", "main"),
     *("nav", "noscript", "ol", "p", "pre", "section", "summary", "table", "td", "th", "tr", "ul"),
 }
-_TITLED = HEADINGS | {"section"}
+_TITLED = HEADINGS | {"section", "dt"}
 
 
 @dataclass(slots=True)
@@ -30,6 +30,9 @@ class Outline:
     linked: list[bool]
     # The page's title and descriptions, which often repeat the start of its main text.
     summary: str
+    # How many different class attributes its blocks have, and whether it has an OpenGraph type.
+    classes: int
+    has_type: bool
 
     def lineage(self, block: int) -> Iterator[int]:
         """A block and those around it, without the body."""
@@ -73,13 +76,17 @@ def outline_of(body: Element) -> Outline:
     head = (body.parent and body.parent.select_one("head")) or Element("head")
     summaries = head.select("title, meta[name=description i], meta[property='og:description']")
     summary = " ".join([(each.attr("content") or each.text)[:300] for each in summaries[:3]])
-    return Outline(elements, parents, tags, _names(elements, head), texts, owners, linked, summary)
-
-
-def _names(elements: list[Element], head: Element) -> list[str]:
     names = [element.attr("class") or "" for element in elements]
+    classes = len(set(names))
+    _add_marks(names, elements)
+    if kind := head.select_one("meta[property='og:type']"):
+        names[0] = f"@{kind.attr('content')} {names[0]}"
+    return Outline(elements, parents, tags, names, texts, owners, linked, summary, classes, bool(kind))
+
+
+def _add_marks(names: list[str], elements: list[Element]) -> None:
     blocks = dict(zip(elements, range(len(elements)), strict=True))
-    # The id of a section or a heading is made from its words, and says nothing of the layout.
+    # The id of a section, a heading or a term is made from its words, and says nothing of the layout.
     for element in elements[0].select("[id]"):
         if (block := blocks.get(element)) and element.tag not in _TITLED:
             names[block] += f" #{element.attr('id')}"
@@ -87,9 +94,6 @@ def _names(elements: list[Element], head: Element) -> list[str]:
         if block := blocks.get(element):
             marks = (_is_hidden(element) and "hidden", element.attr("itemprop"), element.attr("role"))
             names[block] = "".join([f"@{mark} " for mark in marks if mark]) + names[block]
-    if kind := head.select_one("meta[property='og:type']"):
-        names[0] = f"@{kind.attr('content')} {names[0]}"
-    return names
 
 
 def _is_hidden(element: Element) -> bool:
