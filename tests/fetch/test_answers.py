@@ -203,7 +203,7 @@ def test_where_a_page_leads(odd, name, target):
 
 def test_charset_and_nesting(odd):
     assert odd.first_page("gbk").pages["title"] == "中文"
-    assert "parse.truncated" not in odd.first_page("nested").pages["metadata"]
+    assert "parser.html.max.nesting" in odd.first_page("nested").pages["metadata"].values()
 
 
 def test_international_and_underscored_hosts(odd):

@@ -2,7 +2,7 @@ import pytest
 
 from nutchscrapy.parse.document import TRUNCATED
 from nutchscrapy.parse.html import tree
-from nutchscrapy.parse.html.tree import TAGS, read_page
+from nutchscrapy.parse.html.tree import NESTING, TAGS, read_page
 from tests.parse.pages import content, parse
 
 
@@ -20,7 +20,7 @@ def test_a_page_is_cut_at_the_tag_limit():
     "unit",
     ["<div>", "<b>", "<x/>", "<ul><li>", "<table><td>", "<svg>", "<div><!--</div>-->", "<span><div></span>"],
 )
-def test_a_deep_page_is_read_whole(unit):
+def test_a_small_deep_page_is_read_whole(unit):
     page = parse(f"<a href=x>before</a><p>{unit * 3000}after")
     assert (page.text, page.hrefs) == ("before\nafter", ["x"])
     assert TRUNCATED not in page.metadata
@@ -31,6 +31,12 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(tree, "_STEP_TAGS", 200)
     monkeypatch.setattr(tree, "_STEP_LENGTH", 10_000)
     monkeypatch.setattr(tree, "_TREE_BYTES", 1_000_000)
+
+
+@pytest.mark.parametrize("unit", ["<div>", "<ul><li>", "<table><td>", "<template>", "<span><div></span>"])
+def test_a_large_page_is_cut_once_it_nests_too_deeply(small_limits, unit):
+    page = parse(f"<a href=x>before</a>{unit * 3000}after")
+    assert (page.text, page.hrefs, page.metadata[TRUNCATED]) == ("before", ["x"], NESTING)
 
 
 def test_a_page_of_many_steps_is_read_whole(small_limits):
@@ -46,12 +52,14 @@ def test_a_page_of_many_steps_is_read_whole(small_limits):
         "<template><p>" + numbered("<b id={}>", 100) + "<p>x" * 2000,
         "<p><a" + numbered(" x{}", 3000) + ">" + "<p>x" * 2000,
         numbered("<p" + numbered(" x{}", 1000) + ">", 100),
+        "<p" + numbered(" x{}", 50_000) + ">",
+        "\0" * 50_000,
     ],
-    ids=["copies", "copies in a template", "copied attributes", "attributes"],
+    ids=["copies", "copies in a template", "copied attributes", "attributes", "one tag", "errors"],
 )
 def test_a_page_is_cut_once_its_tree_is_too_large(small_limits, html):
     page = read_page(content(html))
-    assert page.is_cut
+    assert page.cut_at == TAGS
     assert page.tree.xpath("count(//*)") < 10_000
 
 

@@ -15,7 +15,7 @@ from nutchscrapy.parse.html.byline import Byline
 from nutchscrapy.parse.html.head import Head
 from nutchscrapy.parse.html.links import Links, addresses_of
 from nutchscrapy.parse.html.structured import Structured
-from nutchscrapy.parse.html.tree import TAGS, open_inert_markup, read_page, remove_code
+from nutchscrapy.parse.html.tree import open_inert_markup, read_page, remove_code
 from nutchscrapy.parse.language import language_of
 from nutchscrapy.parse.main_text import main_text
 from nutchscrapy.parse.refresh import follow_scripts
@@ -30,18 +30,18 @@ class HtmlParser:
         self._filters = ParseFilters(config)
         self._links = Links(config)
         self._directives = RobotsDirectives(config)
-        self._max_tags = config.max_tags
+        self._limits = (config.max_tags, config.max_nesting)
 
     def parse(self, content: Content) -> Parse:
-        page = read_page(content, self._max_tags)
+        page = read_page(content, *self._limits)
         tree, parse = page.tree, Parse(base=content.url, encoding=page.encoding)
         copy = self._filters.copy_of(tree)
         open_inert_markup(tree)
         head = Head(tree, content.url, parse, self._directives.names)
         parse.metadata["OriginalCharEncoding"] = _web_name(page.encoding)
         parse.metadata["CharEncodingForConversion"] = _web_name(page.encoding)
-        if page.is_cut:
-            parse.metadata[TRUNCATED] = TAGS
+        if page.cut_at:
+            parse.metadata[TRUNCATED] = page.cut_at
 
         structured = Structured()
         structured.read_opengraph(head.values)
