@@ -56,7 +56,7 @@ TEMPLATE = """<html><head><title>{title}</title><meta name=description content="
 <main><article>{article}<p>Order it by {deadline}.</p></article></main>
 <footer><p>{price}</p><p>Served at {footer}</p></footer></body></html>"""
 USUAL = {"deadline": "2027-03-01", "price": "$19.99", "robots": "all", "article": ARTICLE}
-NOISE = {"token": {"token": "y"}}
+NOISE = {"token": {"token": "y"}, "menu": {"menu": "Sale"}, "footer": {"footer": "12:01"}}
 REAL = {name: {name: "y"} for name in ("title", "description", "canonical", "stock")} | {
     "deadline": {"deadline": "2027-03-02"},
     "price": {"price": "$18.99"},
