@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 
 import brotli
+from zlib_ng import zlib_ng as zlib  # twice as fast
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -43,7 +43,7 @@ def layers(header: bytes) -> list[bytes]:
 def pieces(encoding: bytes, data: bytes) -> Iterator[bytes]:
     try:
         yield from _DECODERS[encoding](data) if data else ()
-    except (zlib.error, brotli.error, zstd.ZstdError) as error:
+    except (zlib.error, brotli.error, zstd.ZstdError) as error:  # type: ignore[misc]
         raise BrokenEncodingError(f"broken {encoding.decode()} encoding: {error}") from error
 
 
