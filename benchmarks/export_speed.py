@@ -57,13 +57,13 @@ def run(scratch: Path, *, urls: int = 2_000_000, pages: int = 20_000, only: str 
     for listed, stored, commands in filter(lambda each: each[2], crawls):
         progress(f"{listed:,} URLs, {stored:,} pages")
         # In a process of its own, since a child's peak memory starts from its parent's.
-        _cost("benchmarks.export_speed", str(crawl := scratch / "crawl"), str(listed), str(stored))
+        cost_of("benchmarks.export_speed", str(crawl := scratch / "crawl"), str(listed), str(stored))
         for name in commands:
             out = str(scratch / "out")
             words = (word.replace("CRAWL", str(crawl)).replace("OUT", out) for word in COMMANDS[name])
-            ours = _cost("nutchscrapy", *words)
+            ours = cost_of("nutchscrapy", *words)
             shutil.rmtree(out)
-            bare = _cost("benchmarks.export_bare", name, str(crawl), out)
+            bare = cost_of("benchmarks.export_bare", name, str(crawl), out)
             shutil.rmtree(out)
             ratio = ours.seconds / bare.seconds
             command = " ".join(word for word in COMMANDS[name] if not word.startswith(("CRAWL", "OUT")))
@@ -139,10 +139,10 @@ def _samples(*, is_real: bool, most: int) -> pa.Table:
     return pa.table({"sample": range(len(bodies)), "body": bodies, **texts})
 
 
-def _cost(module: str, *arguments: str) -> Cost:
+def cost_of(module: str, *arguments: str) -> Cost:
     command = [sys.executable, "-m", module, *arguments]
     env = {**os.environ, "SCRAPY_SETTINGS_MODULE": "nutchscrapy.settings"}
-    with subprocess.Popen(command, cwd=_CHECKOUT, env=env) as child:
+    with subprocess.Popen(command, cwd=_CHECKOUT, env=env, stdout=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode:
