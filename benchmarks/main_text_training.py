@@ -33,22 +33,22 @@ _NEWS_LENGTHS = (100, 200, 300, 450, 650)
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    widths: tuple[int, ...] = (16, 16, 16)
+    widths: tuple[int, ...] = (16, 16)
     vector: int = 8
-    epochs: int = 10
+    epochs: int = 18
     pages_per_step: int = 4
     rate: float = 0.004
-    decay: float = 0.1
-    vector_decay: float = 0.5
+    decay: float = 0.15
+    vector_decay: float = 0.7
     # A word is learned if this many domains use it.
-    name_domains: int = 12
-    word_domains: int = 40
+    name_domains: int = 8
+    word_domains: int = 20
     # How often a word is hidden, and how often all of a page's are, as they are in another language.
-    hide_word: float = 0.25
+    hide_word: float = 0.35
     hide_all: float = 0.15
+    hide_number: float = 0.08
+    # The weight of a page's F1 in the loss, beside that of its words' cross-entropy.
     f1_weight: float = 6.0
-    hide_unit: float = 0.0
-    hide_number: float = 0.05
 
 
 @dataclass(slots=True)
@@ -145,7 +145,9 @@ def train(examples: Sequence[Example], recipe: Recipe, seed: int = 0) -> dict[st
         slopes = {name: np.zeros_like(values) for name, values in learned.items()}
         for number in batch:
             example = _with_hidden_words(examples[number], recipe, chance)
-            _add_slopes(slopes, example, _with_hidden_units(weights, recipe, chance), recipe)
+            shown = chance.random(len(fixed["scale"])) >= recipe.hide_number
+            scale = fixed["scale"] * shown / (1 - recipe.hide_number)
+            _add_slopes(slopes, example, weights | {"scale": scale}, recipe)
         rate = recipe.rate * min(step / 60, 1 - step / len(batches))
         norm = sum(float(np.vdot(slope, slope)) for slope in slopes.values()) ** 0.5
         for name, slope in slopes.items():
@@ -204,21 +206,6 @@ def _with_hidden_words(example: Example, recipe: Recipe, chance: np.random.Gener
     page = example.page
     page = replace(page, name_words=thinned(page.name_words), text_words=thinned(page.text_words))
     return replace(example, page=page)
-
-
-def _with_hidden_units(
-    weights: dict[str, np.ndarray], recipe: Recipe, chance: np.random.Generator
-) -> dict[str, np.ndarray]:
-    """Dropout, with the same units hidden for all of a page."""
-
-    def mask(size: int, share: float) -> np.ndarray:
-        return (chance.random(size) >= share) / np.float32(1 - share)
-
-    thinned = weights | {"scale": weights["scale"] * mask(len(weights["scale"]), recipe.hide_number)}
-    for layer, width in enumerate(recipe.widths):
-        units = mask(width, recipe.hide_unit)
-        thinned |= {name: weights[name] * units for name in (f"w{layer}", f"b{layer}")}
-    return thinned
 
 
 def _loss_slope(scores: np.ndarray, example: Example, recipe: Recipe) -> np.ndarray:

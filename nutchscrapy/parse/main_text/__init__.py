@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from turbohtml import Document, Element, Text
+from turbohtml.clean import collapse_whitespace_node
 
 from nutchscrapy.parse.html.text import visible_text
 from nutchscrapy.parse.main_text import markup
@@ -61,16 +61,16 @@ def _headline(outline: Outline, kept: list[int], even_if_repeated: bool) -> list
         return []  # the site's name
     if not even_if_repeated and " ".join(headline.text.split()) in outline.summary:
         return []
-    return [
-        block,
-        *takewhile(lambda each: outline.parents[each] >= block, range(block + 1, len(outline.tags))),
-    ]
+    return list(outline.within([block]))
 
 
 def candidates(tree: Document) -> Outline:
     """The page without its marked menus and its last footer, which are often most of its elements."""
     body = tree.select_one("body") or Element("body")
     body.remove(_UNREAD)
+    # Fewer and longer texts are quicker to walk, and measure the same however the source was laid out.
+    body.strip_tags("span:not([id]), font").normalize()
+    collapse_whitespace_node(body)
     _drop_rivals(body.select("main, [role=main]"))
     menus = body.select("nav, [role=navigation]")
     menus += [last for last in body.select("footer")[-1:] if not last.closest("main, article, li")]

@@ -18,8 +18,8 @@ _ITEM = tag_mask({"li"})
 _CELL = tag_mask({"td", "th"})
 _CODE = tag_mask({"pre"})
 _RUNNING_TEXT = tag_mask({"p", "dl", "blockquote", *_SUBHEADINGS})
-# Under this score, the network is sure that a block is not main text.
-_SURELY_NOT = -4
+# Beyond these scores, the network is sure that a block is main text, or that it is not.
+_SURELY, _SURELY_NOT = 2, -4
 # A larger cell may be a column of the page's layout.
 _LARGEST_CELL = 100
 
@@ -31,7 +31,10 @@ def kept_blocks(outline: Outline, weights: network.Weights | None = None) -> lis
     scores = network.scores_of(page, tree, weights or network.trained())
     if scores[page.sizes > 0].max() < 0:
         return []
-    kept = _completed(_likeliest(scores, page.sizes), scores, page, tree)
+    kept = _likeliest(scores, page.sizes)
+    if outline.names[0].startswith("@article"):
+        kept &= ~_strays(scores, page)
+    kept = _completed(kept, scores, page, tree)
     blocks = set(page.owners[kept[page.rows[page.owners]]].tolist())
     doubtful = (~kept & page.has_digits)[page.rows[page.owners]]
     return sorted(blocks | priced_blocks(outline, doubtful.nonzero()[0].tolist()))
@@ -46,6 +49,15 @@ def _likeliest(scores: Floats, sizes: Floats) -> Mask:
     expected = right / (sizes[order].cumsum() + right[-1])
     kept: Mask = (scores >= scores[order[expected.argmax()]]) & (sizes > 0)
     return kept
+
+
+def _strays(scores: Floats, page: Features) -> Mask:
+    """If one block holds most of an article's paragraphs, the doubtful rows outside it."""
+    held = np.bincount(page.parents, page.sizes * (scores > 0))
+    body = held.argmax()
+    strays: Mask = (scores < _SURELY) & (held[body] >= 0.6 * held.sum())
+    strays[body : page.ends[body]] = False
+    return strays
 
 
 def _completed(kept: Mask, scores: Floats, page: Features, tree: network.Tree) -> Mask:

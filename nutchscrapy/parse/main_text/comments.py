@@ -12,22 +12,20 @@ _SHORTEST_ARTICLE = 150
 
 
 def without_comments(outline: Outline, kept: list[int]) -> list[int]:
-    if "omment" not in "".join(outline.names):
+    names, tags = outline.names, outline.tags
+    named = [block for block, name in enumerate(names) if "omment" in name and _COMMENTS.search(name)]
+    if not named:
         return kept
-    headed = {
-        each for block, tag in enumerate(outline.tags) if tag == "h1" for each in outline.lineage(block)
-    }
-    in_comments, in_article = [False], [False]
-    for block in range(1, len(outline.names)):
-        name, parent = outline.names[block], outline.parents[block]
-        is_comment = "omment" in name and block not in headed and bool(_COMMENTS.search(name))
-        in_comments.append(is_comment or in_comments[parent])
-        is_article = in_article[parent] or (outline.tags[block] == "article" and block in headed)
-        in_article.append(is_article or bool(name and _ARTICLE.search(name)))
-    rest = {block for block in kept if not in_comments[block]}
-    article = sum(
-        len(text)
-        for text, block in zip(outline.texts, outline.owners, strict=True)
-        if in_article[block] and block in rest
+    headed = {0}.union(*(outline.lineage(block) for block, tag in enumerate(tags) if tag == "h1"))
+    rest = set(kept) - outline.within(block for block in named if block not in headed)
+    if len(rest) == len(kept):
+        return kept
+    article = rest & outline.within(
+        block
+        for block in range(1, len(names))
+        if (tags[block] == "article" and block in headed) or _ARTICLE.search(names[block])
     )
-    return sorted(rest) if article >= _SHORTEST_ARTICLE else kept
+    size = sum(
+        len(text) for text, block in zip(outline.texts, outline.owners, strict=True) if block in article
+    )
+    return sorted(rest) if size >= _SHORTEST_ARTICLE else kept

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from turbohtml import Element, Node, NodeFilter, NodeIterator, Text
@@ -39,6 +39,17 @@ class Outline:
         while block:
             yield block
             block = self.parents[block]
+
+    def within(self, blocks: Iterable[int]) -> set[int]:
+        """These blocks, given in order, and their descendants."""
+        found: set[int] = set()
+        for block in blocks:
+            if block not in found:
+                end = block + 1
+                while end < len(self.parents) and self.parents[end] >= block:
+                    end += 1
+                found.update(range(block, end))
+        return found
 
 
 def outline_of(body: Element) -> Outline:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from itertools import takewhile
 
 from nutchscrapy.parse.main_text.outline import Outline
 
 # A longer text mentions money rather than states a price.
-LONGEST = 60
+_LONGEST = 80
 
 _CODES = (
     "USD EUR GBP CHF CAD AUD NZD JPY CNY INR SEK NOK DKK PLN CZK HUF BRL MXN ZAR AED"
@@ -28,17 +29,18 @@ _OF_OTHER_PAGES = re.compile(
 
 def priced_blocks(outline: Outline, texts: Iterable[int]) -> set[int]:
     """The blocks of those of these texts that state a price, unless it is another page's."""
+    is_own = {0: True}
     found = set()
     for number in texts:
-        text, block = outline.texts[number], outline.owners[number]
-        if len(text) > LONGEST or block in found:
+        if len(text := outline.texts[number]) > _LONGEST or not _CURRENCY.search(text):
             continue
-        # The currency and the amount are often in elements of their own.
-        is_price = _CURRENCY.search(text) and _DIGIT.search(
-            "".join(outline.texts[max(number - 1, 0) : number + 2])
-        )
-        if is_price and not any(
-            _OF_OTHER_PAGES.search(outline.names[each]) for each in outline.lineage(block)
-        ):
-            found.add(block)
+        # The currency and the amount may be in elements of their own.
+        if _DIGIT.search("".join(outline.texts[max(number - 1, 0) : number + 2])):
+            block = outline.owners[number]
+            for each in reversed(list(takewhile(lambda each: each not in is_own, outline.lineage(block)))):
+                is_own[each] = is_own[outline.parents[each]] and not _OF_OTHER_PAGES.search(
+                    outline.names[each]
+                )
+            if is_own[block]:
+                found.add(block)
     return found
