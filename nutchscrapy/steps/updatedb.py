@@ -200,6 +200,7 @@ def _fetched_rows(attempts: str, targets: str, config: Config, has_requests: boo
     return f"""
         select decided.* replace (if({stays}, {Status.DB_DUPLICATE}, decided.status) as status),
             if({stays}, old.duplicate_of, null) as duplicate_of,
+            if({stays}, old.duplicate_signature, null) as duplicate_signature,
             if({stays}, old.duplicate_by, null) as duplicate_by, got.host, time as last_fetch_time,
             coalesce(old.score, if(hops > 0, 0, got.score)) + coalesce(link.score, 0) as score,
             greatest(paid_now, old.paid) as paid,

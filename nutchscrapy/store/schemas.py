@@ -46,6 +46,8 @@ CRAWLDB = pa.schema(
         "trap": TEXT,
         "duplicate_of": TEXT,
         "duplicate_by": TEXT,
+        "duplicate_signature": pa.binary(),
+        "body_time": TIME,
         "metadata": METADATA,
     }
 )
@@ -74,7 +76,16 @@ HOSTDB = pa.schema(
     }
 )
 
-FETCH_LIST = pa.schema([*CRAWLDB, ("segment", TEXT), ("hops", pa.int16()), ("seed_site", pa.bool_())])
+FETCH_LIST = pa.schema(
+    [
+        *CRAWLDB,
+        ("segment", TEXT),
+        ("hops", pa.int16()),
+        ("seed_site", pa.bool_()),
+        ("outage_since", TIME),
+        ("outage_seen", TIME),
+    ]
+)
 
 # The GET Requests that a page's callback yielded, each with its stored form.
 REQUESTS = pa.schema({"url": TEXT, "anchor": TEXT, "request": TEXT, "vouched": pa.bool_()})
