@@ -41,7 +41,7 @@ class S3Server:
         self.asked: list[Asked] = []
         # Given each request, it may return a status to answer with, or "lose" to act and then hang up.
         self.fault: Callable[[Asked], int | str | None] = lambda asked: None
-        self.ignores_conditions = False
+        self.ignored_header = ""
         self.port = 0
         self._listen()
         self.endpoint = f"http://127.0.0.1:{self.port}"
@@ -100,7 +100,7 @@ class S3Server:
             yield
 
     def mend(self) -> None:
-        self.fault, self._failing_until, self.ignores_conditions = lambda asked: None, 0.0, False
+        self.fault, self._failing_until, self.ignored_header = lambda asked: None, 0.0, ""
 
     def close(self) -> None:
         self._server.shutdown()
@@ -122,8 +122,7 @@ class S3Server:
             return Response(status=400)(environ, start_response)
         asked = Asked(environ["REQUEST_METHOD"], environ["PATH_INFO"], environ["QUERY_STRING"])
         fault = 503 if time.monotonic() < self._failing_until else self.fault(asked)
-        if self.ignores_conditions:
-            environ.pop("HTTP_IF_NONE_MATCH", None)
+        environ.pop("HTTP_" + self.ignored_header.upper().replace("-", "_"), None)
         if isinstance(fault, int):
             code = {403: "AccessDenied", 409: "ConditionalRequestConflict"}.get(fault, "SlowDown")
             reply = Response(f"<Error><Code>{code}</Code><Message>As asked</Message></Error>", fault)

@@ -1,4 +1,4 @@
-"""The folder or file that a dump goes to, on disk or on S3, which appears whole or not at all."""
+"""The folder or file that a dump goes to, on disk, S3 or HDFS, which appears whole or not at all."""
 
 from __future__ import annotations
 
@@ -69,12 +69,15 @@ def _drafted(target: Folder, result: str = "") -> Iterator[Folder]:
 
 @contextmanager
 def _in_place(target: Folder) -> Iterator[Folder]:
-    """S3 renames nothing. Each file appears whole, and only a kill leaves some without the rest."""
+    """For a remote folder. Each file appears whole, and only a kill leaves some without the rest."""
+    made = []
     try:
-        target.make()
+        made = target.make()
         yield target
         target.upload_rest()
     except BaseException:
         with suppress(StorageError):
             target.delete_all()
+            for folder in made:
+                folder.delete_if_empty()
         raise

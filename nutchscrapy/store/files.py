@@ -11,6 +11,7 @@ import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, ClassVar, Protocol, overload
 
@@ -23,10 +24,14 @@ if TYPE_CHECKING:
 
 LOCK = ".lock"
 SCRATCH = ".tmp"
+# Starts the name of a file that is being written to HDFS.
+UPLOAD = ".upload-"
 DEFAULT_STORAGE = Config().storage
-_S3_URL = re.compile("s3[an]?://", re.IGNORECASE)
-_MANGLED_URL = re.compile("s3[an]?:/", re.IGNORECASE)
-_FAILED_READ = re.compile(r's3/reading\.py", line .*\n(?:  .*\n)*(?:Storage|OS)Error: (.*)')
+# What a remote scheme needs: an extra, and its modules. Hadoop's s3a:// and s3n:// are the same as s3://.
+_S3_NEEDS = ("cluster", ("boto3", "fsspec"))
+_NEEDS = {"s3": _S3_NEEDS, "s3a": _S3_NEEDS, "s3n": _S3_NEEDS, "hdfs": ("hdfs", ("hdfs_native", "fsspec"))}
+_REMOTE_URL = re.compile(f"({'|'.join(_NEEDS)}):/", re.IGNORECASE)
+_FAILED_READ = re.compile(r'remote/reading\.py", line .*\n(?:  .*\n)*(?:Storage|OS)Error: (.*)')
 _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)
 
 
@@ -44,17 +49,16 @@ class AbandonedLock(LockedError):
 
 
 class Folder:
-    """A folder on a disk or a shared mount. Given an s3:// URL, it makes an `S3Folder`."""
+    """A folder on a disk or a shared mount. Given an s3:// or hdfs:// URL, it makes a `RemoteFolder`."""
 
     is_remote: ClassVar[bool] = False
 
     def __new__(cls, location: str | os.PathLike[str], storage: Storage = DEFAULT_STORAGE) -> Folder:
         if cls is Folder and isinstance(location, str) and "://" in location:
-            if not is_s3(location):
-                raise _unsupported(location)
-            from nutchscrapy.store.s3.folder import S3Folder
+            _require_client(location.partition("://")[0].lower())
+            from nutchscrapy.store.remote.folder import RemoteFolder
 
-            return super().__new__(S3Folder)
+            return super().__new__(RemoteFolder)
         return super().__new__(cls)
 
     # Text may be a URL, so the type checker asks for the settings with it.
@@ -65,8 +69,8 @@ class Folder:
 
     def __init__(self, location: str | os.PathLike[str], storage: Storage = DEFAULT_STORAGE) -> None:
         # Path("s3://a") is the folder "s3:/a", which nobody means.
-        if _MANGLED_URL.match(os.fspath(location)):
-            raise InputError(f"{location} is not a URL: give it as a string that starts with s3://")
+        if found := _REMOTE_URL.match(os.fspath(location)):
+            raise InputError(f"{location} is not a URL: give it as a string that starts with {found[1]}://")
         self.path, self.storage = Path(location), storage
 
     def __reduce__(self) -> tuple[type[Folder], tuple[str, Storage]]:
@@ -110,7 +114,9 @@ class Folder:
         return os.path.relpath(other.path.resolve(), self.path.resolve())
 
     def follow(self, way: str) -> Folder:
-        return Folder(way if is_s3(way) else os.path.relpath(self.path.resolve() / way), self.storage)
+        return Folder(
+            way if _REMOTE_URL.match(way) else os.path.relpath(self.path.resolve() / way), self.storage
+        )
 
     def make(self) -> list[Folder]:
         """Create the folder and its parents; return those that were missing, deepest first."""
@@ -142,7 +148,7 @@ class Folder:
             return file.read(length)
 
     def times(self) -> dict[str, float]:
-        """When each file was written, by the storage's clock. On S3, as `names` last saw them."""
+        """When each file was written, by the storage's clock. If remote, as `names` last saw them."""
         return {entry.name: entry.stat().st_mtime for entry in os.scandir(self.path) if entry.is_file()}
 
     def lazy(self, file: DataFile) -> Path:
@@ -281,11 +287,6 @@ class _FileLock:
         self._file.close()
 
 
-def is_s3(location: str) -> bool:
-    """Hadoop's s3a:// and s3n:// are the same."""
-    return _S3_URL.match(location) is not None
-
-
 def blocks_of(path: Path) -> Iterator[bytes]:
     with path.open("rb", buffering=0) as file:
         while block := file.read(1 << 20):
@@ -304,15 +305,18 @@ def lost(file: object, how: str) -> StorageError:
 
 
 def failed_read(error: BaseException) -> StorageError | None:
-    """DuckDB turns a failure to read from S3 into an error of its own, whose text is our traceback."""
+    """DuckDB turns a failure to read a remote file into an error of its own, whose text is our traceback."""
     said = _FAILED_READ.search(str(error))
     return StorageError(said[1]) if said else None
 
 
-def _unsupported(location: str) -> InputError:
-    scheme = location.partition("://")[0]
-    gateway = "; seeds and dumps can go through HDFS's NFS gateway" if "hdfs" in scheme.lower() else ""
-    return InputError(f"{scheme}:// is not supported: name a folder, a mount or s3://BUCKET/FOLDER{gateway}")
+def _require_client(scheme: str) -> None:
+    if scheme not in _NEEDS:
+        forms = "a folder, a mount, s3://BUCKET/FOLDER or hdfs://NAMENODE/FOLDER"
+        raise InputError(f"{scheme}:// is not supported: name {forms}")
+    extra, modules = _NEEDS[scheme]
+    if not all(map(find_spec, modules)):
+        raise InputError(f"{scheme}:// needs {' and '.join(modules)}: pip install 'nutchscrapy[{extra}]'")
 
 
 def check_readable_by_duckdb(path: str) -> None:

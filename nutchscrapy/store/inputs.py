@@ -1,4 +1,4 @@
-"""The files in a folder that a user hands us, on disk or on S3."""
+"""The files in a folder that a user hands us, on disk, S3 or HDFS."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _NOT_INPUT = re.compile(
     r"\..*|~\$.*|#.*#|.*(?:~|\.(?:bak|orig|sw[op]|tmp)|:Zone\.Identifier)|thumbs\.db|desktop\.ini|__MACOSX",
     re.IGNORECASE | re.DOTALL,
 )
-# Those but S3 are named so as to be refused plainly, and not taken for a page's address.
+# Those but S3 and HDFS are named so as to be refused plainly, and not taken for a page's address.
 _STORAGE_URL = re.compile(r"(s3[an]?|(web)?hdfs|viewfs|gs|abfss?|wasbs?)://", re.IGNORECASE)
 
 

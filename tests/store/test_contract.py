@@ -1,4 +1,4 @@
-"""What holds on a disk and on S3 alike."""
+"""What holds on a disk, on S3 and on HDFS alike."""
 
 import os
 import pickle
@@ -40,7 +40,7 @@ with CrawlDb.write(Folder(sys.argv[1]), create=True) as old:
 
 @pytest.fixture(autouse=True)
 def quick_heartbeat(monkeypatch):
-    monkeypatch.setattr("nutchscrapy.store.s3.lock.BEAT_SECONDS", 0.3)
+    monkeypatch.setattr("nutchscrapy.store.remote.lock.BEAT_SECONDS", 0.3)
 
 
 def saved(dataset, *urls):
@@ -178,7 +178,7 @@ def test_a_guard_stops_a_commit(folder):
 def test_a_stopped_process_wakes_to_find_itself_fenced(folder):
     with stopped_writer(folder) as process:
         try:
-            # On S3 its silence is enough.
+            # On a remote store its silence is enough.
             new = CrawlDb.write(folder, seize=not folder.is_remote)
             new.commit(by="new")
             new.commit(saved(new, "committed"))
@@ -198,7 +198,7 @@ def test_a_stopped_process_wakes_to_find_itself_fenced(folder):
 def test_a_lock_dies_with_its_process(folder, monkeypatch):
     with stopped_writer(folder) as process:
         process.kill()
-    monkeypatch.delattr("nutchscrapy.store.s3.lock.time")  # on the same machine nobody waits
+    monkeypatch.delattr("nutchscrapy.store.remote.lock.time")  # on the same machine nobody waits
     with CrawlDb.write(folder) as writer:
         assert writer.state == {"by": "old"}
 

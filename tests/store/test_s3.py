@@ -1,5 +1,6 @@
 """What is particular to S3: failures, what is downloaded, what is kept, and locations."""
 
+import itertools
 import os
 import random
 import subprocess
@@ -15,8 +16,9 @@ from nutchscrapy.config import Config
 from nutchscrapy.errors import InputError, LockedError, StorageError
 from nutchscrapy.store import sql, views
 from nutchscrapy.store.files import Folder, failed_read
-from nutchscrapy.store.s3 import bucket, reading
-from nutchscrapy.store.s3.cache import the_cache
+from nutchscrapy.store.remote import reading, store
+from nutchscrapy.store.remote import s3 as bucket
+from nutchscrapy.store.remote.cache import the_cache
 from nutchscrapy.store.table import CrawlDb
 from tests.cli.running import failure
 from tests.store.test_contract import saved, urls_in
@@ -80,7 +82,7 @@ def test_adopting_a_file_moves_no_data_through_us(s3, remote):
 
 @pytest.mark.parametrize("fault", [500, 503, 409, "lose"])
 def test_every_request_may_fail_once(s3, remote, fault, monkeypatch):
-    monkeypatch.setattr(bucket.random, "uniform", lambda *_: 0)
+    monkeypatch.setattr(store.random, "uniform", lambda *_: 0)
     seen = set()
 
     def fail_the_first(asked):
@@ -131,15 +133,41 @@ def test_a_lasting_failure_is_one_line_also_from_inside_a_query(s3, remote):
     assert failure("readdb", "s3://absent/crawldb", "-stats").endswith("there is no bucket absent")
 
 
-def test_a_service_that_ignores_conditions_is_refused(s3, remote):
-    s3.ignores_conditions = True
-    with pytest.raises(StorageError, match="ignores If-None-Match"):
+@pytest.mark.parametrize("header", ["If-None-Match", "If-Match", "Range"])
+def test_a_service_that_ignores_a_header_is_refused(s3, remote, header):
+    s3.ignored_header = header
+    assert failure("inject", remote, "http://a.example/").endswith(
+        f"cannot hold a crawl: it ignores {header}"
+    )
+    assert not s3.keys(s3.url)
+
+
+def test_a_service_that_cannot_renew_a_lock_or_list_a_new_file_is_refused(s3, remote, monkeypatch):
+    puts = itertools.count()
+    s3.fault = lambda asked: 412 if asked.method == "PUT" and next(puts) else None
+    with pytest.raises(StorageError, match="refuses If-Match"):
+        CrawlDb.write(remote, create=True)
+    s3.fault = lambda asked: 501 if asked.method == "PUT" else None
+    with pytest.raises(StorageError, match="does not implement PutObject"):
+        CrawlDb.write(remote, create=True)
+    s3.mend()
+    monkeypatch.setattr(bucket.Bucket, "_list", lambda *_, **__: {})
+    with pytest.raises(StorageError, match="listings lag"):
         CrawlDb.write(remote, create=True)
     assert not s3.keys(s3.url)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_every_part_but_the_last_has_one_size(seed):
+    chance = random.Random(seed)
+    pieces = [chance.randbytes(chance.choice([0, 1, 7, 10, 33])) for _ in range(40)]
+    *full, rest = store.in_parts(pieces, itertools.repeat(10))
+    assert ({len(part) for part in full}, len(rest) < 10) == ({10}, True)
+    assert b"".join([*full, rest]) == b"".join(pieces)
+
+
 def test_an_outage_does_not_make_a_living_writer_seem_dead(s3, remote, monkeypatch):
-    monkeypatch.setattr("nutchscrapy.store.s3.lock.BEAT_SECONDS", 0.3)
+    monkeypatch.setattr("nutchscrapy.store.remote.lock.BEAT_SECONDS", 0.3)
     with CrawlDb.write(remote, create=True) as writer:
         s3.fail_for(0.5)
         with pytest.raises(LockedError):
@@ -208,7 +236,9 @@ def test_spellings_of_a_location(spelling):
 @pytest.mark.parametrize(
     ("location", "advice"),
     [
-        ("hdfs://namenode/crawl", "NFS gateway"),
+        ("webhdfs://namenode/crawl", "hdfs://NAMENODE/FOLDER"),
+        ("hdfs://me:sec@namenode/crawl", "HADOOP_USER_NAME"),
+        (Path("hdfs://namenode/crawl"), "starts with hdfs://"),
         ("gs://bucket/crawl", "gs:// is not supported"),
         ("s3://", "s3://BUCKET/FOLDER"),
         ("s3://key:sec/ret@bucket/crawl", "AWS_ACCESS_KEY_ID"),
@@ -227,7 +257,7 @@ import sys
 sys.modules["boto3"] = None
 from nutchscrapy.cli.main import main
 main(["inject", "crawldb", "http://a.example/"])
-assert not {"fsspec", "botocore", "nutchscrapy.store.s3"} & set(sys.modules)
+assert not {"fsspec", "botocore", "nutchscrapy.store.remote"} & set(sys.modules)
 main(["readdb", "s3://bucket/crawldb", "-stats"])
 """
     environment = {**os.environ, "SCRAPY_SETTINGS_MODULE": "nutchscrapy.settings"}

@@ -32,6 +32,7 @@ class Storage:
 
     endpoint: str
     region: str
+    verify: str
     cache_mb: int
     keep_minutes: float
     retry_seconds: float
@@ -49,14 +50,26 @@ class StorageProperties:
     s3_region: str = prop(
         "fs.s3a.endpoint.region", "", "The S3 region, if not boto3's.", setting="AWS_REGION_NAME"
     )
+    s3_verify: str = prop(
+        "storage.s3.verify",
+        "",
+        "A file of the authorities to trust for S3, or false to check no certificate.",
+        setting="AWS_VERIFY",
+    )
     s3_cache_mb: int = prop(
-        "storage.cache.mb", 2048, "Disk that each process may fill with copies of files on S3.", least=0
+        "storage.cache.mb",
+        2048,
+        "Disk that each process may fill with copies of files on S3 or HDFS.",
+        least=0,
     )
     s3_keep_minutes: float = prop(
-        "storage.keep.minutes", 60.0, "How long replaced files stay on S3, for those reading them.", least=0
+        "storage.keep.minutes",
+        60.0,
+        "How long replaced files stay on S3 or HDFS, for those reading them.",
+        least=0,
     )
     s3_retry_seconds: float = prop(
-        "storage.retry.seconds", 60.0, "How long a failing request to S3 is tried again.", least=0
+        "storage.retry.seconds", 60.0, "How long a failing request to S3 or HDFS is tried again.", least=0
     )
 
     @property
@@ -64,6 +77,7 @@ class StorageProperties:
         values = (
             self.s3_endpoint,
             self.s3_region,
+            self.s3_verify,
             self.s3_cache_mb,
             self.s3_keep_minutes,
             self.s3_retry_seconds,

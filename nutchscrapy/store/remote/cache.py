@@ -1,4 +1,4 @@
-"""This process's temporary folder: copies of objects, within `storage.cache.mb`, and files being written."""
+"""This process's temporary folder: copies of remote files, within `storage.cache.mb`, and new files."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from nutchscrapy.config.areas.storage import Storage
 from nutchscrapy.errors import LockedError
 from nutchscrapy.store.files import LOCK, Folder
 
-_NAME = re.compile(r"nutchscrapy-s3-[0-9a-f]{16}")
+_NAME = re.compile(r"nutchscrapy-remote-[0-9a-f]{16}")
 # What a killed process leaves is emptied at once, but stays this long as proof of its death.
 _PROOF_SECONDS = 3600
 _starting = threading.Lock()
@@ -29,14 +29,14 @@ _starting = threading.Lock()
 
 class _Copy(NamedTuple):
     size: int
-    etag: str
+    version: str
 
 
 class Cache:
     def __init__(self) -> None:
         self._temporary = Folder(Path(tempfile.gettempdir()))
         self._sweep()
-        self.name = f"nutchscrapy-s3-{secrets.token_hex(8)}"
+        self.name = f"nutchscrapy-remote-{secrets.token_hex(8)}"
         home = self._temporary / self.name
         home.path.mkdir(mode=0o700)
         # Locked before it has its name, so that it is never taken for a dead process's.
@@ -69,14 +69,14 @@ class Cache:
                 return True
         return False
 
-    def etag(self, path: Path) -> str | None:
+    def version(self, path: Path) -> str | None:
         """The version that is held of a file, which stays until this thread asks for another."""
         with self._guard:
             self._in_use[threading.current_thread()] = path
             if path in self._copies:
                 self._copies.move_to_end(path)
             copy = self._copies.get(path) or self._kept.get(path)
-            return copy.etag if copy and path.exists() else None
+            return copy.version if copy and path.exists() else None
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
@@ -87,7 +87,7 @@ class Cache:
             path.unlink(missing_ok=True)
 
     def add(
-        self, path: Path, etag: str, storage: Storage, *, draft: Path | None = None, keep: bool = False
+        self, path: Path, version: str, storage: Storage, *, draft: Path | None = None, keep: bool = False
     ) -> None:
         with self._guard:
             if draft:
@@ -96,7 +96,7 @@ class Cache:
             keep = keep or path in self._kept
             self._forget(path)
             self._in_use[threading.current_thread()] = path
-            copy = (self._kept if keep else self._copies)[path] = _Copy(path.stat().st_size, etag)
+            copy = (self._kept if keep else self._copies)[path] = _Copy(path.stat().st_size, version)
             self._bytes += copy.size
             self._evict(storage.cache_mb)
 

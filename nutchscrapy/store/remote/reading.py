@@ -1,11 +1,12 @@
-"""Data files on S3, which are downloaded only as far as they are read.
+"""Remote data files, which are downloaded only as far as they are read.
 
-DuckDB's own S3 reader is an extension that it would have to download, so it reads through fsspec.
+DuckDB's own remote readers are extensions that it would have to download, so it reads through fsspec.
 """
 
 from __future__ import annotations
 
 import io
+import logging
 from datetime import UTC, datetime
 from pathlib import Path, PosixPath
 from typing import Any, NamedTuple
@@ -16,44 +17,46 @@ from fsspec import AbstractFileSystem
 from nutchscrapy.errors import StorageError
 from nutchscrapy.store.files import checksum, lost
 from nutchscrapy.store.manifest import DataFile
-from nutchscrapy.store.s3.bucket import Bucket, bucket_labelled
-from nutchscrapy.store.s3.cache import the_cache
+from nutchscrapy.store.remote.cache import the_cache
+from nutchscrapy.store.remote.store import BY_LABEL, Store
 
 BLOCK_BYTES = 256 * 1024
-_SCHEME = "s3-file"
+_SCHEME = "remote-file"
+
+logging.getLogger("fsspec").setLevel(logging.WARNING)
 
 
 class StoredFile(NamedTuple):
-    bucket: Bucket
+    store: Store
     key: str
     size: int
     crc32: int
 
     @classmethod
     def at(cls, address: str) -> StoredFile:
-        facts, bucket, key = address.removeprefix(f"{_SCHEME}://").split("/", 2)
+        facts, label, key = address.removeprefix(f"{_SCHEME}://").split("/", 2)
         size, crc32 = map(int, facts.split("-"))
-        return cls(bucket_labelled(bucket), unquote(key), size, crc32)
+        return cls(BY_LABEL[unquote(label)], unquote(key), size, crc32)
 
     @property
     def copy(self) -> Path:
-        return the_cache().root / self.bucket.label / self.key
+        return the_cache().root / self.store.label / self.key
 
     def whole(self) -> Path:
         cache = the_cache()
-        if cache.etag(self.copy) is None:
+        if cache.version(self.copy) is None:
             with cache.draft() as draft:
                 try:
-                    etag = self.bucket.download(self.key, draft)
+                    version = self.store.download(self.key, draft)
                 except FileNotFoundError:
                     raise self._gone() from None
                 if checksum(draft) != self.crc32:
-                    raise lost(self.bucket.url(self.key), "damaged")
-                cache.add(self.copy, etag, self.bucket.storage, draft=draft)
+                    raise lost(self.store.url(self.key), "damaged")
+                cache.add(self.copy, version, self.store.storage, draft=draft)
         return self.copy
 
     def read(self, start: int, end: int) -> bytes:
-        if self.size <= 2 * BLOCK_BYTES or the_cache().etag(self.copy):
+        if self.size <= 2 * BLOCK_BYTES or the_cache().version(self.copy):
             with self.whole().open("rb", buffering=0) as file:
                 file.seek(start)
                 return file.read(end - start)
@@ -69,27 +72,27 @@ class StoredFile(NamedTuple):
 
     def _held(self, number: int) -> memoryview:
         path = self._block(number)
-        return memoryview(path.read_bytes() if the_cache().etag(path) else b"")
+        return memoryview(path.read_bytes() if the_cache().version(path) else b"")
 
     def _download(self, numbers: range) -> dict[int, memoryview]:
         start, end = numbers[0] * BLOCK_BYTES, min((numbers[-1] + 1) * BLOCK_BYTES, self.size)
         try:
-            data, etag = self.bucket.get(self.key, Range=f"bytes={start}-{end - 1}")
+            data = self.store.read(self.key, start, end - start)
         except FileNotFoundError:
             raise self._gone() from None
         if len(data) != end - start:
-            raise lost(self.bucket.url(self.key), "damaged")
+            raise lost(self.store.url(self.key), "damaged")
         view = memoryview(data)
         blocks = {number: view[number * BLOCK_BYTES - start :][:BLOCK_BYTES] for number in numbers}
         for number, block in blocks.items():
             with the_cache().draft() as draft:
                 draft.write_bytes(block)
-                the_cache().add(self._block(number), etag, self.bucket.storage, draft=draft)
+                the_cache().add(self._block(number), str(self.crc32), self.store.storage, draft=draft)
         return blocks
 
     def _gone(self) -> StorageError:
         return StorageError(
-            f"{self.bucket.url(self.key)} was deleted while it was in use: "
+            f"{self.store.url(self.key)} was deleted while it was in use: "
             "try again, or raise storage.keep.minutes where the crawl is written"
         )
 
@@ -98,9 +101,9 @@ class LazyPath(PosixPath):
     """As text, the address by which DuckDB reads a file. Opening it downloads the whole."""
 
     @classmethod
-    def of(cls, bucket: Bucket, key: str, file: DataFile) -> LazyPath:
-        # With its size and checksum in it, any process can use it without asking S3.
-        return cls(f"/{file.size}-{file.crc32}/{bucket.label}/{quote(key)}")
+    def of(cls, store: Store, key: str, file: DataFile) -> LazyPath:
+        # With its size and checksum in it, any process can use it without asking the store.
+        return cls(f"/{file.size}-{file.crc32}/{quote(store.label)}/{quote(key)}")
 
     @property
     def stored(self) -> StoredFile:

@@ -1,47 +1,39 @@
-"""A prefix in a bucket, as a Folder. Its `path` is where this process writes files and keeps copies."""
+"""A folder on S3 or HDFS. Its `path` is where this process writes files and keeps copies."""
 
 from __future__ import annotations
 
 import io
 import os
 import posixpath
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from nutchscrapy.config.areas.storage import Storage
-from nutchscrapy.errors import InputError
 from nutchscrapy.store import sql
-from nutchscrapy.store.files import DEFAULT_STORAGE, LOCK, Folder, Lock, blocks_of, check_readable_by_duckdb
+from nutchscrapy.store.files import DEFAULT_STORAGE, LOCK, Folder, Lock, check_readable_by_duckdb
 from nutchscrapy.store.manifest import DataFile
-from nutchscrapy.store.s3.bucket import Entry, Unchanged, bucket_named
-from nutchscrapy.store.s3.cache import the_cache
-from nutchscrapy.store.s3.lock import ObjectLock
-from nutchscrapy.store.s3.reading import DuckDbFiles, LazyPath
-from nutchscrapy.text import printable
+from nutchscrapy.store.remote.cache import the_cache
+from nutchscrapy.store.remote.lock import RemoteLock
+from nutchscrapy.store.remote.reading import DuckDbFiles, LazyPath
+from nutchscrapy.store.remote.store import Entry, Store
 
-_BUCKET = re.compile(r"[A-Za-z0-9][\w.-]*", re.ASCII)
-# S3 cannot rename a prefix, so this hides what is being deleted.
+# S3 cannot rename a folder or delete it in one step, so this hides what is being deleted.
 _DISCARDED = ".discarded"
 
 sql.add_file_system(DuckDbFiles())
 
 
-class S3Folder(Folder):
+class RemoteFolder(Folder):
+    """It exists only while it has entries, as on S3."""
+
     is_remote = True
 
     def __init__(self, location: str | os.PathLike[str], storage: Storage = DEFAULT_STORAGE) -> None:
-        bucket, _, key = str(location).partition("://")[2].partition("/")
-        if ":" in bucket or "@" in bucket:  # not shown, since a secret key may hold a slash
-            raise InputError(
-                "an S3 location is s3://BUCKET/FOLDER: give the server and the keys as "
-                "AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-            )
-        if not _BUCKET.fullmatch(bucket):
-            raise InputError(f"{printable(bucket)!r} is not a bucket's name: write s3://BUCKET/FOLDER")
-        self.storage, self._bucket = storage, bucket_named(bucket, storage)
+        scheme, _, rest = str(location).partition("://")
+        name, _, key = rest.partition("/")
+        self.storage, self._store = storage, _kind_of(scheme).named(name, storage)
         self._key = posixpath.normpath("/" + key.lstrip("/"))[1:]
         self._prefix = self._key and f"{self._key}/"
         # The last listing, which spares a request for each file's size.
@@ -49,10 +41,10 @@ class S3Folder(Folder):
         self._pinned: tuple[Entry | None, bytes] = None, b""
 
     def __str__(self) -> str:
-        return self._bucket.url(self._key)
+        return self._store.url(self._key)
 
     def __truediv__(self, name: str) -> Folder:
-        return S3Folder(f"{self}/{name}", self.storage)
+        return RemoteFolder(f"{self}/{name}", self.storage)
 
     @property
     def path(self) -> Path:  # type: ignore[override]
@@ -72,15 +64,15 @@ class S3Folder(Folder):
         return self / ".."
 
     def exists(self) -> bool:
-        return bool(self._bucket.list(self._prefix, MaxKeys=1))
+        return self._store.has_entries(self._prefix)
 
     def is_file(self) -> bool:
         with suppress(FileNotFoundError):
-            return bool(self._key and self._bucket.head(self._key))
+            return bool(self._key and self._store.stat(self._key))
         return False
 
     def names(self, *, hidden: bool = False) -> list[str]:
-        self._listed = listed = self._bucket.list(self._prefix, Delimiter="/")
+        self._listed = listed = self._store.list(self._prefix)
         names = () if _DISCARDED in listed else listed.keys() - {"", ".", ".."}
         return sorted(name for name in names if hidden or name[0] != ".")
 
@@ -88,7 +80,7 @@ class S3Folder(Folder):
         return {name: entry.modified for name, entry in dict(self._listed).items() if not entry.is_folder}
 
     def way_to(self, other: Folder) -> str:
-        if isinstance(other, S3Folder) and other._bucket is self._bucket:
+        if isinstance(other, RemoteFolder) and other._store is self._store:
             return posixpath.relpath(f"/{other._key}", f"/{self._key}")
         return other.location
 
@@ -100,41 +92,37 @@ class S3Folder(Folder):
         if _DISCARDED in self._listed:
             self.delete_all()
         self.path.mkdir(exist_ok=True)
-        return []
+        return [
+            RemoteFolder(self._store.url(key), self.storage) for key in self._store.missing_folders(self._key)
+        ]
 
     def sync(self, name: str = ".") -> None:
-        """What S3 has acknowledged is durable."""
+        """What the store has acknowledged is durable."""
 
     def size(self, name: str) -> int:
-        return (self._listed.get(name) or self._bucket.head(self._prefix + name)).size
+        return (self._listed.get(name) or self._store.stat(self._prefix + name)).size
 
     def read(self, name: str) -> bytes:
-        return self._bucket.get(self._prefix + name)[0]
+        return self._store.read(self._prefix + name)
 
     def read_range(self, name: str, start: int, length: int) -> bytes:
-        if not length:
-            return b""
-        return self._bucket.get(self._prefix + name, Range=f"bytes={start}-{start + length - 1}")[0]
+        return self._store.read(self._prefix + name, start, length) if length else b""
 
     def lazy(self, file: DataFile) -> Path:
-        return LazyPath.of(self._bucket, self._prefix + file.name, file)
+        return LazyPath.of(self._store, self._prefix + file.name, file)
 
     def fetch(self, name: str, *, keep: bool = False) -> Path:
         cache, path = the_cache(), self._staging / name
-        held = {"IfNoneMatch": etag} if (etag := cache.etag(path)) else {}
         with cache.draft() as draft:
-            try:
-                etag = self._bucket.download(self._prefix + name, draft, **held)
-                cache.add(path, etag, self.storage, draft=draft, keep=keep)
-            except Unchanged:
-                cache.add(path, held["IfNoneMatch"], self.storage, keep=keep)
+            version = self._store.download(self._prefix + name, draft, unless=cache.version(path))
+            cache.add(path, version, self.storage, draft=draft if draft.exists() else None, keep=keep)
         return path
 
     def upload(self, name: str, *, keep: bool = False) -> None:
         path = self._staging / name
-        etag = self._bucket.put_all(self._prefix + name, blocks_of(path))
+        version = self._store.upload(self._prefix + name, path)
         self._listed.pop(name, None)
-        the_cache().add(path, etag, self.storage, keep=keep)
+        the_cache().add(path, version, self.storage, keep=keep)
 
     def forget(self, name: str) -> None:
         the_cache().delete(self._staging / name)
@@ -144,18 +132,18 @@ class S3Folder(Folder):
             self.upload(str(path.relative_to(self._staging)))
 
     def write(self, name: str, pieces: Iterable[bytes]) -> None:
-        self._bucket.put_all(self._prefix + name, pieces)
+        self._store.write(self._prefix + name, pieces)
         self._listed.pop(name, None)
 
     def replace(self, name: str, data: bytes) -> None:
         self.write(name, [data])
 
     def create(self, name: str, data: bytes) -> None:
-        etag = self._bucket.put(self._prefix + name, data, IfNoneMatch="*")
-        self._pinned = Entry(len(data), etag=etag), data
+        version = self._store.create(self._prefix + name, data)
+        self._pinned = Entry(len(data), version=version), data
 
     def delete(self, *names: str) -> None:
-        self._bucket.delete(*(self._prefix + name for name in names))
+        self._store.delete(*(self._prefix + name for name in names))
         for name in names:
             self._listed.pop(name, None)
             self.forget(name)
@@ -163,10 +151,7 @@ class S3Folder(Folder):
     def delete_all(self) -> None:
         the_cache().delete_below(self._staging)
         self._listed = {}
-        names = self._bucket.list(self._prefix)
-        self._bucket.delete(*(self._prefix + name for name in names if name != _DISCARDED))
-        if _DISCARDED in names:
-            self.delete(_DISCARDED)
+        self._store.delete_below(self._prefix, last=_DISCARDED)
 
     def discard(self) -> None:
         self.replace(_DISCARDED, b"")
@@ -174,21 +159,21 @@ class S3Folder(Folder):
 
     def share(self, path: Path, name: str = "") -> None:
         key = self._prefix + (name or path.name)
-        if isinstance(path, LazyPath):
-            self._bucket.copy(path.stored.bucket, path.stored.key, key)
-        else:
-            self._bucket.put_all(key, blocks_of(path))
+        source = path.stored if isinstance(path, LazyPath) else None
+        is_alike = source and type(source.store) is type(self._store)
+        if not (source and is_alike and self._store.copy(source.store, source.key, key)):
+            self._store.upload(key, Path(os.fspath(path)))
 
     def delete_if_empty(self) -> None:
-        """An empty prefix does not exist."""
+        self._store.delete_empty_folder(self._key)
 
     def lock(self, name: str = LOCK) -> Lock:
-        return ObjectLock(self._bucket, self._prefix + name, self.locked())
+        return RemoteLock(self._store, self._prefix + name, self.locked())
 
     def pin(self, name: str) -> BinaryIO:
-        """Readers leave no trace on S3: writers keep old versions for a time instead."""
+        """Readers leave no trace here: writers keep old versions for a time instead."""
         (held, data), listed = self._pinned, self._listed.get(name)
-        if not (held and listed and held.etag == listed.etag):
+        if not (held and listed and held.version == listed.version):
             data = self.read(name)
             self._pinned = listed, data
         return io.BytesIO(data)
@@ -202,4 +187,14 @@ class S3Folder(Folder):
 
     @property
     def _staging(self) -> Path:
-        return the_cache().root / self._bucket.label / self._key
+        return the_cache().root / self._store.label / self._key
+
+
+def _kind_of(scheme: str) -> type[Store]:
+    if scheme.lower() == "hdfs":
+        from nutchscrapy.store.remote.hdfs import Hdfs
+
+        return Hdfs
+    from nutchscrapy.store.remote.s3 import Bucket
+
+    return Bucket

@@ -1,0 +1,257 @@
+"""An HDFS cluster, through a client that needs no JVM and reads the cluster's own configuration files."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import itertools
+import posixpath
+import re
+import secrets
+import threading
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from hdfs_native import AsyncClient, AsyncFileReader, AsyncFileWriter, FileStatus, WriteOptions
+
+from nutchscrapy.config.areas.storage import Storage
+from nutchscrapy.errors import InputError, StorageError
+from nutchscrapy.store.files import UPLOAD, blocks_of
+from nutchscrapy.store.remote.store import TIMEOUT_SECONDS, Entry, PassingFailure, Store, in_parts
+
+T = TypeVar("T")
+
+# The most that one call carries, so that each has the same time limit.
+CHUNK_BYTES = 4 * 1024 * 1024
+_DELETES_AT_ONCE = 64
+_DEFAULT_PORT = 8020
+# To setTimes, this is Java's -1: leave the time as it is.
+_UNCHANGED = 2**64 - 1
+_NAME = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?|", re.ASCII)
+# The client gives a server's exception only as text: its class, then a message with a Java stack trace.
+_REMOTE_ERROR = re.compile(r'RPCError\("(?:[\w.]+\.)?([\w$]+)", "(.*?)(?:\\n|"\)$)')
+_LASTING = re.compile(
+    "AccessControl|Authorization|InvalidToken|InvalidPath|ParentNotDirectory|PathIsNotEmpty|Quota|TooLong"
+    "|MaxDirectoryItems|must both be directories|InvalidArgument|SASL|GSSAPI|Unsupported|XmlParse|UrlParse"
+)
+_connecting = threading.Lock()
+
+
+class Hdfs(Store):
+    """Its name is a NameNode's address or a nameservice. With none, it is `fs.defaultFS`."""
+
+    scheme = "hdfs"
+
+    def __init__(self, name: str, storage: Storage, label: str) -> None:
+        if not _NAME.fullmatch(name):
+            raise InputError(
+                "an HDFS location is hdfs://HOST:PORT/FOLDER, hdfs://NAMESERVICE/FOLDER or hdfs:///FOLDER. "
+                "Name the user with HADOOP_USER_NAME, or log in with kinit"
+            )
+        super().__init__(name, storage, label)
+        self._client: AsyncClient | None = None
+
+    def list(self, prefix: str) -> dict[str, Entry]:
+        path = "/" + prefix.rstrip("/")
+
+        async def request(client: AsyncClient) -> dict[str, Entry]:
+            # A file lists itself.
+            found = [each async for each in client.list_status(path) if each.path != path]
+            return {posixpath.basename(each.path): _entry(each) for each in found}
+
+        with suppress(FileNotFoundError):
+            return self._send(prefix, request)
+        return {}
+
+    def stat(self, key: str) -> Entry:
+        if (entry := self._persist(key, lambda: self._try_to_stat(key))).is_folder:
+            raise self._os_error(key, exists=False)
+        return entry
+
+    def read(self, key: str, start: int = 0, length: int | None = None) -> bytes:
+        return self._persist(key, lambda: b"".join(self._chunks(key, start, length)))
+
+    def download(self, key: str, path: Path, unless: str | None = None) -> str:
+        def request() -> str:
+            # The version first: if the file is replaced meanwhile, our copy only seems older than it is.
+            if (version := self._try_to_stat(key).version) != unless:
+                with path.open("wb") as file:
+                    file.writelines(self._chunks(key))
+            return version
+
+        return self._persist(key, request)
+
+    def write(self, key: str, pieces: Iterable[bytes]) -> str:
+        parts = in_parts(pieces, itertools.repeat(CHUNK_BYTES))
+        first, is_spent = next(parts), False
+
+        def source() -> Iterator[bytes]:
+            nonlocal is_spent
+            if is_spent:
+                raise self._error(key, "the connection broke while it was being written")
+            yield first
+            is_spent = len(first) == CHUNK_BYTES  # what follows is not kept for another try
+            yield from parts
+
+        return self._persist(key, lambda: self._publish(key, source(), overwrite=True))
+
+    def upload(self, key: str, path: Path) -> str:
+        return self._persist(key, lambda: self._publish(key, blocks_of(path), overwrite=True))
+
+    def _try_to_create(self, key: str, data: bytes) -> str:
+        return self._publish(key, [data], overwrite=False)
+
+    def touch(self, key: str, owner: bytes, version: str) -> str | None:
+        with suppress(FileNotFoundError):
+            if self.read(key) == owner:
+                # A millisecond later, so that no time on the cluster comes from our clock.
+                moment = int(version.partition("-")[0]) + 1
+                self._send(key, lambda client: client.set_times(f"/{key}", moment, _UNCHANGED))
+                return f"{moment}-{len(owner)}"
+        return None
+
+    def delete(self, *keys: str) -> None:
+        async def request(some: tuple[str, ...], client: AsyncClient) -> None:
+            await asyncio.gather(*(client.delete(f"/{key}") for key in some))
+
+        for start in range(0, len(keys), _DELETES_AT_ONCE):
+            with suppress(FileNotFoundError):
+                self._send(keys[start], functools.partial(request, keys[start : start + _DELETES_AT_ONCE]))
+
+    def delete_once(self, key: str) -> None:
+        with suppress(OSError, StorageError, PassingFailure):
+            self._try(key, lambda client: client.delete(f"/{key}"))
+
+    def delete_below(self, prefix: str, last: str) -> None:
+        with suppress(FileNotFoundError):
+            if self._persist(key := prefix.rstrip("/"), lambda: self._try_to_stat(key)).is_folder:
+                self._send(key, lambda client: client.delete(f"/{key}", recursive=True))
+
+    def delete_empty_folder(self, key: str) -> None:
+        self.delete_once(key)
+
+    def missing_folders(self, key: str) -> Iterator[str]:
+        while key:
+            with suppress(FileNotFoundError):
+                self._persist(key, functools.partial(self._try_to_stat, key))
+                return
+            yield key
+            key = posixpath.dirname(key)
+
+    def _try_to_stat(self, key: str) -> Entry:
+        return _entry(self._try(key, lambda client: client.get_file_info(f"/{key}")))
+
+    def _chunks(self, key: str, start: int = 0, length: int | None = None) -> Iterator[bytes]:
+        file: AsyncFileReader = self._try(key, lambda client: client.read(f"/{key}"))
+        end = len(file) if length is None else min(len(file), start + length)
+        for place in range(start, end, CHUNK_BYTES):
+            size = min(CHUNK_BYTES, end - place)
+            yield self._try(key, lambda _, at=place, size=size: file.read_range(at, size))  # type: ignore[misc]
+
+    def _publish(self, key: str, pieces: Iterable[bytes], *, overwrite: bool) -> str:
+        """Write under a hidden name, then rename, which is atomic and can refuse to replace a file."""
+        draft = posixpath.join(posixpath.dirname(key), f"{UPLOAD}{secrets.token_hex(6)}")
+        file = self._try(key, lambda client: client.create(f"/{draft}", WriteOptions(create_parent=True)))
+        try:
+            size = 0
+            for piece in filter(None, pieces):
+                size += self._try(key, lambda _, piece=piece: file.write(piece))  # type: ignore[misc]
+            written = self._try(key, lambda client: _close(client, file, f"/{draft}", size))
+            if written.length != size:
+                raise PassingFailure(f"{written.length} of {size} bytes were stored")
+            self._try(key, lambda client: client.rename(f"/{draft}", f"/{key}", overwrite))
+        except BaseException as error:
+            if self._client:  # otherwise the cluster is not answering
+                self.delete_once(draft)
+            if isinstance(error, FileNotFoundError) and error.filename == self.url(key):
+                raise PassingFailure("it was deleted while it was being written") from error
+            raise
+        return _entry(written).version
+
+    def _send(self, key: str, request: Callable[[AsyncClient], Awaitable[T]]) -> T:
+        return self._persist(key, lambda: self._try(key, request))
+
+    def _try(self, key: str, request: Callable[[AsyncClient], Awaitable[T]]) -> T:
+        """The client has no time limit for a NameNode, and only its asynchronous calls can be given up."""
+        with _connecting:
+            client = self._client = self._client or self._connect()
+            loop = _event_loop()
+
+        async def bounded() -> T:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                return await request(client)
+
+        try:
+            return asyncio.run_coroutine_threadsafe(bounded(), loop).result()
+        except TimeoutError:
+            self._client = None  # its connections may lead nowhere
+            raise PassingFailure(f"no answer in {TIMEOUT_SECONDS:g} s") from None
+        except (OSError, RuntimeError) as error:
+            raise self._translated(key, error) from error
+
+    def _connect(self) -> AsyncClient:
+        # Retries are ours. In a random order, a NameNode that hangs is not the first to be asked every time.
+        options = {
+            "dfs.client.failover.max.attempts": "3",
+            "dfs.client.failover.sleep.base.millis": "20",
+            f"dfs.client.failover.random.order.{self.name}": "true",
+        }
+        try:
+            # As in Hadoop, a name with no port is a host's unless it is configured as a nameservice.
+            with suppress(RuntimeError):
+                return AsyncClient(self.url("") if self.name else None, options)
+            has_no_port = self.name and not self.name.rpartition(":")[2].isdigit()
+            url = f"{self.url('')}:{_DEFAULT_PORT}" if has_no_port else self.url("")
+            return AsyncClient(url if self.name else None, options)
+        except (OSError, RuntimeError) as error:
+            advice = "HADOOP_CONF_DIR must name the folder of the cluster's core-site.xml and hdfs-site.xml"
+            raise InputError(f"cannot use {self.url('')}/: {_cause(error)}. {advice}") from error
+
+    def _translated(self, key: str, error: Exception) -> Exception:
+        cause = _cause(error)
+        is_below_a_file = "(is not a directory)" in cause and "AccessControl" in cause
+        if isinstance(error, FileNotFoundError | FileExistsError) or is_below_a_file:
+            return self._os_error(key, exists=isinstance(error, FileExistsError))
+        if "failed to lookup address" in cause:
+            cause = f"{self.name} is neither a known host nor a nameservice in HADOOP_CONF_DIR"
+        elif isinstance(error, NotImplementedError) or _LASTING.search(cause):
+            return self._error(key, cause)
+        return PassingFailure(cause)
+
+
+async def _close(client: AsyncClient, file: AsyncFileWriter, path: str, size: int) -> FileStatus:
+    """The client sleeps for half a second if the last block has yet to be reported. We ask again sooner."""
+    wait = 0.004
+    while True:
+        closing = asyncio.ensure_future(file.close())
+        try:
+            while not (await asyncio.wait([closing], timeout=(wait := min(2 * wait, 1.0))))[0]:
+                # The NameNode learns the length only once every DataNode has acknowledged all of the data.
+                if size and (await client.get_file_info(path)).length == size:
+                    break
+        finally:
+            closing.cancel()
+            await asyncio.wait([closing])
+        if not closing.cancelled():
+            closing.result()
+            return await client.get_file_info(path)
+
+
+@functools.cache
+def _event_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.SelectorEventLoop()
+    threading.Thread(target=loop.run_forever, name="nutchscrapy-hdfs", daemon=True).start()
+    return loop
+
+
+def _entry(status: FileStatus) -> Entry:
+    version = "" if status.isdir else f"{status.modification_time}-{status.length}"
+    return Entry(status.length, status.modification_time / 1000, version)
+
+
+def _cause(error: Exception) -> str:
+    if found := _REMOTE_ERROR.search(str(error)):
+        return found[2].replace('\\"', '"') + f" ({found[1]})"
+    return str(error).partition("\n")[0]
