@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import random
 import subprocess
@@ -10,7 +11,6 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import closing
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -33,36 +33,47 @@ _COMPARED = (
 )
 
 
-def run(scratch: Path, *, kills: int = 200, seed: int = 0, workers: int = 1) -> bool:
-    rng = random.Random(seed)
+def run(
+    scratch: Path, *, kills: int = 200, seed: int = 0, workers: int = 1, location: str = "", in_a_row: int = 1
+) -> bool:
+    """The crawls go below `location`, which may be remote. Each is killed up to `in_a_row` times."""
+    rng, root = random.Random(seed), location or scratch
     with closing(Web()) as web:
         seeds = scratch / "seeds.txt"
         seeds.write_text("\n".join(make_web(web)))
         lengths = _step_lengths(_start(scratch / "unbroken", seeds, 1))
         expected = data_of(scratch / "unbroken")
-        if workers > 1:
-            lengths = _step_lengths(_start(scratch / "timed", seeds, workers))
+        if workers > 1 or location:
+            lengths = _step_lengths(_start(f"{root}/timed", seeds, workers))
+        aimed_at: Counter[str] = Counter()
         fell_in: Counter[str] = Counter()
         wrong: Counter[str] = Counter()
-        for number in range(kills):
-            crawl = scratch / f"crawl-{number}"
-            # A kill can miss a short step, so aim at the one that has had fewest.
-            step = min(rng.sample(STEPS, len(STEPS)), key=fell_in.__getitem__)
-            [visit] = rng.choices(range(len(lengths[step])), lengths[step])
-            step = _kill(_start(crawl, seeds, workers), step, visit, rng.random() * lengths[step][visit])
+        for number in itertools.count():
+            if (to_go := kills - fell_in.total()) <= 0:
+                break
+            crawl, steps = f"{root}/crawl-{number}", []
+            for turn in range(min(in_a_row, to_go)):
+                # A kill can miss a short step, so aim at the one that has had fewest. Inject runs only once.
+                possible = STEPS[1:] if turn else STEPS
+                step = min(rng.sample(possible, len(possible)), key=(aimed_at + fell_in).__getitem__)
+                aimed_at[step] += 1
+                [visit] = rng.choices(range(len(lengths[step])), lengths[step])
+                seconds = rng.random() * lengths[step][visit]
+                step = _kill(_start(crawl, seeds, workers), step, visit if in_a_row == 1 else 0, seconds)
+                if is_finished := _is_finished(crawl):
+                    break
+                steps.append(step)
             left = []
-            if _is_finished(crawl):
-                step = "after the last commit"
-            else:
+            if not is_finished:
                 _step_lengths(_start(crawl, seeds, workers))
                 left = leftovers(crawl)
             problem = "other data" if data_of(crawl) != expected else ", ".join(left)
-            fell_in[step] += 1
-            wrong[step] += bool(problem)
-            progress(f"kill {number + 1} of {kills}, in {step}: {problem or 'the same'}")
+            fell_in.update(steps)
+            wrong.update((steps or ["after the last commit"]) if problem else [])
+            progress(f"{fell_in.total()} of {kills} kills, in {', '.join(steps)}: {problem or 'the same'}")
     figures = [
         Figure(step, [str(fell_in[step]), str(wrong[step])], "none differ", not wrong[step])
-        for step in dict.fromkeys([*STEPS, *fell_in])
+        for step in dict.fromkeys([*STEPS, *fell_in, *wrong])
     ]
     return print_figures(["kills", "differ or leave files"], figures)
 
@@ -86,7 +97,7 @@ def make_web(web: Web) -> list[str]:
     return [site.url(f"/{number}") for site in sites for number in range(4)]
 
 
-def _start(crawl: Path, seeds: Path, workers: int) -> subprocess.Popen[str]:
+def _start(crawl: Path | str, seeds: Path, workers: int) -> subprocess.Popen[str]:
     command = [sys.executable, "-m", "benchmarks.kills", str(crawl), str(seeds), str(workers)]
     return subprocess.Popen(command, cwd=CHECKOUT, stdout=subprocess.PIPE, text=True)
 
@@ -97,7 +108,7 @@ def _step_lengths(process: subprocess.Popen[str]) -> dict[str, list[float]]:
     if process.returncode:
         raise RuntimeError(f"the crawl exited with {process.returncode}")
     lengths = defaultdict(list)
-    for (step, began), (_, ended) in pairwise(marks):
+    for (step, began), (_, ended) in itertools.pairwise(marks):
         lengths[step].append(float(ended) - float(began))
     return lengths
 
@@ -115,23 +126,25 @@ def _kill(process: subprocess.Popen[str], step: str, visit: int, seconds: float)
     return steps[-1]
 
 
-def _is_finished(crawl: Path) -> bool:
+def _is_finished(crawl: Path | str) -> bool:
     """A kill after the last commit interrupts nothing, and the command would then begin another run."""
-    with CrawlDb.read(Folder(crawl / "crawldb"), missing_ok=True) as crawldb:
+    with CrawlDb.read(Folder(crawl) / "crawldb", missing_ok=True) as crawldb:
         return "past_runs" in crawldb.state
 
 
-def data_of(crawl: Path) -> list[list[tuple[Any, ...]]]:
+def data_of(crawl: Path | str) -> list[list[tuple[Any, ...]]]:
     return [rows(crawl, f"{query} order by all") for query in _COMPARED]
 
 
-def leftovers(crawl: Path) -> list[str]:
-    left = []
-    for folder in [crawl / "crawldb", crawl / "linkdb", crawl / "hostdb", *crawl.glob("segments/*")]:
-        newest = max(folder.glob("manifest-*"))
-        manifest = Manifest.decode(newest.read_bytes(), str(newest))
-        used = manifest.file_names() | {newest.name, f".lock{manifest.epoch}"}
-        left += [str(path.relative_to(crawl)) for path in folder.iterdir() if path.name not in used]
+def leftovers(crawl: Path | str) -> list[str]:
+    root, left = Folder(crawl), []
+    segments = [f"segments/{name}" for name in (root / "segments").names(hidden=True)]
+    for place in ["crawldb", "linkdb", "hostdb", *segments]:
+        names = (root / place).names(hidden=True)
+        newest = max(name for name in names if name.startswith("manifest-"))
+        manifest = Manifest.decode((root / place).read(newest), newest)
+        used = manifest.file_names() | {newest, f".lock{manifest.epoch}"}
+        left += [f"{place}/{name}" for name in names if name not in used]
     return left
 
 
@@ -166,6 +179,7 @@ def _crawl_aloud(crawl: str, seeds: str, workers: str) -> None:
     announce(rounds, "updatedb", "updatedb", "between steps")
     announce(rounds, "invertlinks", "invertlinks", "between steps")
     settings = {"DOWNLOAD_DELAY": 0.02, "AUTOTHROTTLE_ENABLED": False, "RETRY_TIMES": 0, "LOG_LEVEL": "ERROR"}
+    settings["NUTCH_STORAGE_KEEP_MINUTES"] = 0  # so that a remote crawl has no old files to leave either
     arguments = {"dir": crawl, "seeds": seeds, "depth": 3, "topN": 25, "workers": workers}
     flags = [f"-a{name}={value}" for name, value in arguments.items()]
     flags += [f"-s{name}={value}" for name, value in settings.items()]
