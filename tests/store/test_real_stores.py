@@ -58,7 +58,8 @@ def test_a_nutch_crawl_that_hadoop_has_put_there_imports_and_exports(hdfs, tmp_p
         nutch("dump", "-segment", f"{place}/crawl/segments", "-outputDir", f"{place}/bodies")
         files = [file for name in ("empty", "bodies") for file in input_files(f"{place}/{name}")]
         contents = [file.fetch().read_bytes() for file in files if not file.name.endswith("_SUCCESS")]
-        results.append((kills.data_of(f"{place}/crawl"), contents))
+        placeless = [data.replace(str(place).encode(), b"") for data in contents]
+        results.append((kills.data_of(f"{place}/crawl"), placeless))
     assert results[0] == results[1]
     assert all(results[0][0]) and len(results[0][1]) > 2
 
