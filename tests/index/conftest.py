@@ -20,3 +20,9 @@ def solr():
 def opensearch():
     with searchservers.opensearch() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def elasticsearch():
+    with searchservers.elasticsearch() as server:
+        yield server

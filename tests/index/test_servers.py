@@ -1,10 +1,14 @@
-"""Real Solr and OpenSearch, and the built-in search beside them."""
+"""Real Solr, OpenSearch and Elasticsearch, and the built-in search beside them."""
+
+from urllib.parse import quote
 
 import pytest
 
 from nutchscrapy.index.search import Searcher
+from tests.cli.running import nutch
 from tests.commands import nutchscrapy
 from tests.index.memory import article, crawl, update
+from tests.searchservers import PASSWORD
 from tests.steps.bench import A, B, C, moved
 from tests.webserver import Reply
 
@@ -146,3 +150,47 @@ def test_indexchecker_shows_and_sends_a_document(web, opensearch, tmp_path):
     shown = nutchscrapy("indexchecker", *more, "-md", "team=red", "-doIndex", "-to", url, page, cwd=tmp_path)
     assert "team :\tred\n" in shown.stdout
     assert opensearch.documents(url)[page]["content"].count("word") == 50
+
+
+def check_credentials(bench, server, url, ways):
+    """Each way to give the right credentials sends a change, and wrong or missing ones are named."""
+    crawl(bench, {A: article("one"), ODD: article("two"), LONG: article("three")})
+    for target, advice in [(url, "it wants credentials"), (url.replace("//", "//admin:no@"), "check the")]:
+        assert advice in nutch("index", bench.root, "-to", target, status=255).stderr
+    for number, arguments in enumerate(ways):
+        bench.web |= {A: article(f"way{number}"), LONG: Reply(410)}
+        if number:
+            bench.round(add_days=100)
+        ran = nutch("index", bench.root, "-to", *arguments)
+        assert "p@ss" not in ran.stderr and "p%40ss" not in ran.stderr
+        documents = server.documents(url)
+        assert set(documents) == ({A, ODD} if number else {A, ODD, LONG})
+        assert documents[A]["content"].split()[0] == (f"way{number}" if number else "one")
+
+
+def with_password(url, user):
+    return url.replace("//", f"//{user}:{quote(PASSWORD, safe='')}@")
+
+
+def test_solr_with_authentication(bench, solr):
+    def require_password(is_required):
+        solr.ask("POST", "/solr/admin/authentication", {"set-property": {"blockUnknown": is_required}})
+
+    url, properties = solr.new_index(), ["-Dsolr.auth.username=admin", f"-Dsolr.auth.password={PASSWORD}"]
+    require_password(True)
+    try:
+        check_credentials(bench, solr, url, [[with_password(url, "admin")], [url, *properties]])
+    finally:
+        require_password(False)
+
+
+@pytest.mark.slow
+def test_elasticsearch_with_the_documented_privileges(bench, elasticsearch):
+    url, properties = elasticsearch.new_index(), ["-Delastic.username=crawler", f"-Delastic.password={PASSWORD}"]
+    check_credentials(bench, elasticsearch, url, [[with_password(url, "crawler")], [url, *properties]])
+
+
+@pytest.mark.slow
+def test_elasticsearch_refuses_one_document_and_takes_the_others(bench, elasticsearch):
+    bench.configure(indexing_filters=(f"{__name__}.length_from_text",))
+    _check_refusal(bench, elasticsearch, with_password(elasticsearch.new_index(), "admin"))

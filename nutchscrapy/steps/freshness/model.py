@@ -72,7 +72,8 @@ def with_wait(rows: str, config: Config, kept: str | None = None) -> str:
 
 
 def _chance(purpose: str) -> str:
-    return f"(hash(url, '{purpose}') % 1024 / 1024)"
+    # Due times are stored, and DuckDB's own hash() changes between its versions.
+    return f"(md5_number_lower('{purpose}' || url) % 1024 / 1024)"
 
 
 def due(config: Config, not_before: int | None = None) -> str:
