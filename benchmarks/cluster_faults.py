@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks import kills
 from benchmarks.cluster_lab import Worker, wait_until
 from benchmarks.report import progress
-from tests.redisserver import RedisServer
+from tests.redisserver import RedisServer, SentinelGroup
 from tests.s3server import S3Server
 from tests.shared import CHECKOUT
 from tests.webserver import Web
@@ -34,7 +34,7 @@ _REDIS_HOST = "127.0.0.2"
 
 @dataclass
 class Scene:
-    redis: RedisServer
+    redis: RedisServer | SentinelGroup
     leader: Worker
     members: list[Worker]
     lease: float
@@ -83,6 +83,7 @@ FAULTS: dict[str, Callable[[Scene], None]] = {
     "pause the leader": _pause_leader,
     "stop Redis": _stop_redis,
     "restart Redis empty": _empty_redis,
+    "Sentinel fails over": lambda scene: scene.redis.primary.close(),
     "storage fails": lambda scene: scene.break_storage(scene.outage),
     "cut off a worker": _cut_off,
     "cut off the leader": _cut_off,
@@ -113,7 +114,8 @@ def _try(place: str, fault: str, moment: str, lease: str, outage: str, s3: str) 
     folder = Path(place)
     with ExitStack() as stack:
         web = stack.enter_context(closing(Web()))
-        redis = stack.enter_context(closing(RedisServer(folder, host=_REDIS_HOST)))
+        kind = SentinelGroup if fault.startswith("Sentinel") else RedisServer
+        redis = stack.enter_context(closing(kind(folder, host=_REDIS_HOST)))
         common = ["crawl", "nutch", "-a", f"seeds={','.join(kills.make_web(web))}", "-a", "depth=3"]
         common += ["-s", "RETRY_TIMES=0", "-s", "AUTOTHROTTLE_ENABLED=0"]
         alone = stack.enter_context(

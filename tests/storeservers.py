@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -64,6 +65,13 @@ class RealStore:
     def close(self):
         self._process.terminate()
         self._process.communicate()
+
+
+def hadoop_class_path():
+    """Hadoop's jars, which `scripts/serve` has Maven download once."""
+    script = runpy.run_path(str(CHECKOUT / "scripts/serve"))
+    with script["Servers"]() as servers:
+        return f"{script['hadoop_jars'](servers)}/*"
 
 
 @pytest.fixture(scope="module")

@@ -23,6 +23,7 @@ needs_namespaces = pytest.mark.skipif(
         ("pause the leader", "generate"),
         ("stop Redis", "updatedb"),
         ("restart Redis empty", "round"),
+        pytest.param("Sentinel fails over", "round", marks=pytest.mark.ci),
         ("storage fails", "round"),
         pytest.param("cut off a worker", "round", marks=needs_namespaces),
     ],

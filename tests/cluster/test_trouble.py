@@ -1,17 +1,22 @@
 """What goes wrong on one worker, or in its settings."""
 
+import asyncio
 import re
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from scrapy import Spider
 from scrapy.settings import Settings
 
 from nutchscrapy.components.feeds import claim_feeds
-from nutchscrapy.crawl.cluster.connection import Connection
+from nutchscrapy.crawl.cluster.connection import Connection, RedisOutage
+from nutchscrapy.crawl.cluster.pipeline import RedisPipeline
+from nutchscrapy.errors import InputError
 from tests.cluster.fleet import PAGES, seeds_of
-from tests.redisserver import needs_redis
+from tests.redisserver import SentinelGroup, needs_redis
 
 FAILING_SPIDER = """
     class Mine(NutchSpider):
@@ -74,6 +79,22 @@ def test_no_option_changes_the_form_of_rediss_answers(redis):
         assert client.xread({"inbox": "0"}) == [[b"inbox", [(b"1-1", {b"a": b"b"})]]]
         options = client.connection_pool.connection_kwargs
         assert (options["db"], options["socket_timeout"]) == (2, 4)
+
+
+@needs_redis
+def test_a_sentinel_address_leads_to_the_primary(tmp_path):
+    with closing(SentinelGroup(tmp_path)) as group:
+        crawler = SimpleNamespace(settings=Settings({"REDIS_URL": group.url}), spider=Spider("mine"))
+        asyncio.run(RedisPipeline(crawler).process_item({"a": 1}))
+        with Connection(crawler.settings, timeout=4).redis as client:
+            assert (client.llen("mine:items"), client.client_info()["db"]) == (1, 1)
+        for right, wrong, advice in [("=other", "=hunter2", "password"), ("/crawls", "/else", "else")]:
+            connection = Connection(Settings({"REDIS_URL": group.url.replace(right, wrong)}), timeout=4)
+            with pytest.raises(RedisOutage, match=advice) as raised:
+                asyncio.run(connection.call(lambda redis: redis.ping()))
+            assert not re.search("hunter2|other|p@ss", str(raised.value))
+    with pytest.raises(InputError, match="26379/name"):
+        Connection(Settings({"REDIS_URL": "redis+sentinel://host"}), timeout=4)
 
 
 @pytest.mark.parametrize(

@@ -186,7 +186,10 @@ def test_solr_with_authentication(bench, solr):
 
 @pytest.mark.slow
 def test_elasticsearch_with_the_documented_privileges(bench, elasticsearch):
-    url, properties = elasticsearch.new_index(), ["-Delastic.username=crawler", f"-Delastic.password={PASSWORD}"]
+    url, properties = (
+        elasticsearch.new_index(),
+        ["-Delastic.username=crawler", f"-Delastic.password={PASSWORD}"],
+    )
     check_credentials(bench, elasticsearch, url, [[with_password(url, "crawler")], [url, *properties]])
 
 

@@ -13,6 +13,7 @@ from redis.exceptions import AuthenticationError, NoPermissionError
 from redis.retry import Retry
 from scrapy_redis.connection import get_redis_from_settings
 
+from nutchscrapy.crawl.cluster import sentinel
 from nutchscrapy.errors import InputError, NutchError
 
 if TYPE_CHECKING:
@@ -30,13 +31,12 @@ class RedisOutage(NutchError):
 
 class Connection:
     def __init__(self, settings: BaseSettings, timeout: float) -> None:
-        chosen: dict[Any, Any] = {name: settings[name] for name in settings if str(name).startswith("REDIS_")}
         # We repeat calls ourselves, where that is safe.
         ours = {"retry": Retry(NoBackoff(), 0), "retry_on_timeout": False, "decode_responses": False}
         ours |= {"protocol": 2, "socket_timeout": timeout, "socket_connect_timeout": timeout}
-        chosen["REDIS_DECODE_RESPONSES"] = False
         try:
-            chosen["REDIS_PARAMS"] = settings.getdict("REDIS_PARAMS") | ours
+            chosen: dict[Any, Any] = sentinel.redis_settings(settings) | {"REDIS_DECODE_RESPONSES": False}
+            chosen["REDIS_PARAMS"] |= ours
             # An option in the address would win over ours.
             chosen["REDIS_URL"] = re.sub(
                 f"(?<=[?&])({'|'.join(ours)})=[^&]*", "", settings["REDIS_URL"] or ""
@@ -46,11 +46,14 @@ class Connection:
         except (TypeError, ValueError, RedisError):
             # The error's own text may quote a piece of the password.
             raise InputError(
-                "REDIS_URL must be like redis://:password@host:6379/0 or rediss://..., with any of /?#@ in "
-                "the password percent-encoded, and its options and REDIS_PARAMS must be redis-py's"
+                "REDIS_URL must be like redis://:password@host:6379/0, rediss://... or "
+                f"{sentinel.FORM}, with any of /?#@ in the password percent-encoded, "
+                "and its options and REDIS_PARAMS must be redis-py's"
             ) from None
         given = self.redis.connection_pool.connection_kwargs
         self.address = given.get("path") or f"{given.get('host', 'localhost')}:{given.get('port', 6379)}"
+        if name := getattr(self.redis.connection_pool, "service_name", None):
+            self.address = f"Sentinel's {name}"
 
     async def call(self, work: Callable[[Redis], T]) -> T:
         try:

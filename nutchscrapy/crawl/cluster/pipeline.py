@@ -6,7 +6,10 @@ import asyncio
 from typing import TYPE_CHECKING, Any, Self
 
 from redis import exceptions
+from scrapy.settings import Settings
 from scrapy_redis import pipelines
+
+from nutchscrapy.crawl.cluster.sentinel import redis_settings
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
@@ -17,7 +20,8 @@ _RETRY_SECONDS = 0.5
 class RedisPipeline:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._theirs = pipelines.RedisPipeline.from_crawler(crawler)
+        settings: Any = redis_settings(crawler.settings)
+        self._theirs = pipelines.RedisPipeline.from_settings(Settings(settings))
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
