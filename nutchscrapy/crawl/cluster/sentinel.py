@@ -46,8 +46,8 @@ class _Primary:
         # One that is down must not keep us from asking the next.
         theirs |= {"retry": Retry(NoBackoff(), 0), "protocol": 2}
         addresses = list(map(_address, found["hosts"].split(",")))
-        sentinels = Sentinel(addresses, sentinel_kwargs=theirs)  # type: ignore[no-untyped-call]
-        primary: Redis = sentinels.master_for(found["name"], **options)  # type: ignore[no-untyped-call]
+        sentinels = Sentinel(addresses, sentinel_kwargs=theirs)
+        primary: Redis = sentinels.master_for(found["name"], **options)
         return primary
 
 
