@@ -170,3 +170,9 @@ def test_a_page_that_is_all_menu_or_has_no_body_is_no_error():
     assert text_of(f"<nav>{LINKS}</nav>") == "Home\nNews\nShop"
     assert text_of("<frameset><frame src=a></frameset>") == text_of("") == ""
     assert len(text_of("<ul>" + "".join(f"<li><a href={n}>file{n}</a>" for n in range(200))).split()) == 200
+
+
+def test_menus_footers_and_the_layout_of_the_source_have_no_bearing(page, length):
+    html = page.format(f"<article><h1>Ice</h1>{marked_up(paragraphs(length))}</article>")
+    other = html.replace("Imprint", marked_up(paragraphs(9, seed=3))).replace("<p>", "\n   <p>\n  <span>")
+    assert text_of(f"{other}<nav>{LINKS * 20}</nav>") == text_of(html)

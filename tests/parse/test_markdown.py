@@ -38,6 +38,8 @@ def rendered(markdown):
             "<table><tr><th colspan=2>a<th>b<tr><td rowspan=2>1<td>2<td>3<br>4<tr><td>5<td><ul><li>6",
             "| a |  | b |\n| --- | --- | --- |\n| 1 | 2 | 3 4 |\n|  | 5 | * 6 |",
         ),
+        ("<table><tr><td>a<td>b<tr></tr><tr><td onclick=x>c</table>", "| a | b |\n| --- | --- |\n| c |  |"),
+        ("<p><b>Note:</b>x <b>y<b>z</b></b> <code>&lt;em></code>", "Note:x **yz** `<em>`"),
         ("<noscript><article><h1>Ice</h1><p>It froze.</article></noscript>", "# Ice\n\nIt froze."),
         ("<p>One<button>Go</button><label>a</label><label>b</label>", "One\n\na\n\nb"),
     ],
@@ -102,7 +104,9 @@ def test_a_heading_names_the_fragment_that_leads_to_it(html, markdown):
 
 def test_any_markup_keeps_its_words_and_passes_on_no_attribute():
     chance = random.Random(3)
-    tags = sorted(names("table tr td th caption thead ul ol li dl dt dd p div h2 h4 pre code b i s a img br"))
+    tags = ["table", "tr", "td", "td"] * 2 + sorted(
+        names("table tr td th caption thead ul ol li dl dt dd p div h2 h4 pre code b i s a img br form")
+    )
     marks = [
         "",
         " colspan=2",
@@ -113,7 +117,7 @@ def test_any_markup_keeps_its_words_and_passes_on_no_attribute():
         " id=x",
         " class='language-<x>'",
     ]
-    for _ in range(300):
+    for _ in range(500):
         html = "".join(
             f"<{chance.choice(['', '', '/'])}{chance.choice(tags)}{chance.choice(marks)} onclick=x>w{number}."
             for number in range(20)
@@ -121,4 +125,4 @@ def test_any_markup_keeps_its_words_and_passes_on_no_attribute():
         markdown = converted(html, anchors=True)
         text = main_text(Content("http://a.example/", html.encode(), "text/html", ""))
         assert sorted(re.findall(r"w\d+", markdown)) == sorted(re.findall(r"w\d+", text)), html
-        assert not re.search("onclick|javascript|\0", markdown) and not rendered(markdown).css("x"), html
+        assert not re.search("onclick|javascript|\0|<t", markdown) and not rendered(markdown).css("x"), html

@@ -11,6 +11,7 @@ from nutchscrapy.parse.html.text import visible_text
 from nutchscrapy.parse.main_text import markup
 from nutchscrapy.parse.main_text.comments import without_comments
 from nutchscrapy.parse.main_text.outline import Outline, outline_of
+from nutchscrapy.parse.main_text.prices import is_price
 
 if TYPE_CHECKING:
     from nutchscrapy.parse.main_text.network import Weights
@@ -22,7 +23,9 @@ _FEW_CLASSES = 35
 
 _UNREAD = "svg, canvas, iframe, noembed, noframes, select, textarea, title, a.headerlink"
 _ARTICLE = "[itemprop=articleBody], article:has(p + p), article:has(h1)"
-_HOLDS_CONTENT = "main, article, h1, p + p"
+# A menu or a footer that holds one of these has not been closed.
+_CONTENT = "main, article, h1"
+_FOOTER = "footer, .footer, #footer, [role=contentinfo]"
 
 
 def main_text(tree: Document) -> str:
@@ -72,9 +75,10 @@ def candidates(tree: Document) -> Outline:
     body.strip_tags("span:not([id]), font").normalize()
     collapse_whitespace_node(body)
     _drop_rivals(body.select("main, [role=main]"))
-    menus = body.select("nav, [role=navigation]")
-    menus += [last for last in body.select("footer")[-1:] if not last.closest("main, article, li")]
-    gaps = [(Text(" "), menu) for menu in menus if not menu.select_one(_HOLDS_CONTENT)]
+    menus = [
+        each for each in body.select("nav, [role=navigation]") if not each.select_one(f"{_CONTENT}, p + p")
+    ]
+    gaps = [(Text(" "), menu) for menu in (*menus, *_page_footer(body))]
     for gap, menu in gaps:
         menu.replace_with(gap)
     if (outline := outline_of(body)).texts:
@@ -82,6 +86,17 @@ def candidates(tree: Document) -> Outline:
     for gap, menu in gaps:
         gap.replace_with(menu)
     return outline_of(body)
+
+
+def _page_footer(body: Element) -> list[Element]:
+    """The last footer, unless it belongs to the content."""
+    if not (footers := body.select(_FOOTER)):
+        return []
+    last = footers[-1]
+    around = {last, *last.ancestors}
+    footer = next(each for each in footers if each in around)
+    is_content = footer.closest("main, article, li") or footer.select_one(_CONTENT) or is_price(footer.text)
+    return [] if is_content else [footer]
 
 
 def _drop_rivals(mains: list[Element]) -> None:

@@ -27,12 +27,17 @@ _OF_OTHER_PAGES = re.compile(
 )
 
 
+def is_price(text: str) -> bool:
+    """Or the currency of one."""
+    return len(text) <= _LONGEST and bool(_CURRENCY.search(text))
+
+
 def priced_blocks(outline: Outline, texts: Iterable[int]) -> set[int]:
     """The blocks of those of these texts that state a price, unless it is another page's."""
     is_own = {0: True}
     found = set()
     for number in texts:
-        if len(text := outline.texts[number]) > _LONGEST or not _CURRENCY.search(text):
+        if not is_price(outline.texts[number]):
             continue
         # The currency and the amount may be in elements of their own.
         if _DIGIT.search("".join(outline.texts[max(number - 1, 0) : number + 2])):
