@@ -13,12 +13,13 @@ from nutchscrapy.cli import launch
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show, tell
 from nutchscrapy.cli.syntax import SETTING
-from nutchscrapy.components.scheduler import SEED_HEADERS
+from nutchscrapy.components.refusals import outcome_of
+from nutchscrapy.components.requests import SEED_HEADERS
+from nutchscrapy.components.wiring import TASK
 from nutchscrapy.config import Config
 from nutchscrapy.crawl.spider import DrivenSpider
 from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.outcomes import Outcome
-from nutchscrapy.fetch.tasks import TASK
 from nutchscrapy.parse.document import TRUNCATED, Parse
 from nutchscrapy.parse.parsers import Parsers
 from nutchscrapy.parse.signatures import signature_for, signed
@@ -97,7 +98,7 @@ class _Checker:
         mime_type = (self._call.text("-forceAs") or got.content_type or "").lower()
         content = content_of(url, got.body or b"", mime_type, got.headers or "")
         tell(f"parsing: {url}\ncontentType: {mime_type}")
-        parse = await self._fetcher.worker.run(self.parsers.parse, content)
+        parse = await self._fetcher.steps.run(self.parsers.parse, content)
         if parse is None:
             tell("; ".join(filter(None, (f"No parser for {mime_type}", self.parsers.advice(mime_type)))))
             return False
@@ -158,6 +159,6 @@ class _Checker:
         except Exception as error:
             if server.rules and not server.rules.allows(url.removeprefix(origin)):
                 return outcomes.denied_by_robots()
-            return outcomes.of_error(error)
+            return outcome_of(error)
         got: Outcome | None = request.meta[TASK].outcome
         return got or outcomes.refused("a middleware replaced the request")

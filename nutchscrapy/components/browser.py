@@ -19,7 +19,7 @@ from scrapy_playwright.page import PageMethod  # type: ignore[import-untyped]
 
 from nutchscrapy.components.browser_traffic import Download, PageTraffic
 from nutchscrapy.components.handler import body_limit
-from nutchscrapy.components.wiring import fetcher_of
+from nutchscrapy.components.wiring import parts_of
 from nutchscrapy.errors import InputError
 from nutchscrapy.net.body import SIZE_LIMIT
 from nutchscrapy.steps.job import first_line
@@ -82,7 +82,8 @@ class Browser:
     """The browser only runs pages. Our handler fetches for it, with its guard, limits and certificates."""
 
     def __init__(self, crawler: Crawler, download: Download) -> None:
-        self._fetcher, self._download = fetcher_of(crawler), download
+        self._parts, self._download = parts_of(crawler), download
+        self._fetcher = self._parts.fetcher
         self._playwright = _Playwright(crawler)
         self._launched: asyncio.Task[None] | None = None
         self._room = asyncio.Semaphore(self._playwright.config.max_pages_per_context)
@@ -102,9 +103,7 @@ class Browser:
             return document
         self._launched = self._launched or asyncio.create_task(self._launch())
         await asyncio.shield(self._launched)
-        traffic = PageTraffic(
-            self._fetcher, self._download, request, document, self._playwright.abort_request
-        )
+        traffic = PageTraffic(self._parts, self._download, request, document, self._playwright.abort_request)
         seconds = request.meta.get("download_timeout", self._fetcher.config.time_limit)
         try:
             async with self._room, asyncio.timeout(seconds if seconds > 0 else None):
@@ -127,7 +126,7 @@ class Browser:
             await self._playwright._maybe_launch_browser()
         except PlaywrightError as error:
             advice = "install Chromium, or set executable_path in PLAYWRIGHT_LAUNCH_OPTIONS"
-            self._fetcher.stop(InputError(f"the browser cannot start ({first_line(error)}): {advice}"))
+            self._fetcher.stop.fail(InputError(f"the browser cannot start ({first_line(error)}): {advice}"))
             raise
 
     async def _show(self, request: Request, traffic: PageTraffic) -> Response:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from playwright.async_api import Request as BrowserRequest
     from scrapy.http import Response
 
-    from nutchscrapy.fetch.fetcher import Fetcher
+    from nutchscrapy.components.wiring import Parts
 
 # Takes a request, and whether it may reach a private address; None leaves that to its task.
 Download = Callable[[Request, bool | None], Awaitable["Response"]]
@@ -40,12 +40,13 @@ _FRAMING = frozenset({b"content-length", b"transfer-encoding"})
 class PageTraffic:
     def __init__(
         self,
-        fetcher: Fetcher,
+        parts: Parts,
         download: Download,
         request: Request,
         document: Response,
         is_unwanted: Callable[[BrowserRequest], Any] | None,
     ) -> None:
+        fetcher, self._session = parts.fetcher, parts.session
         self._fetcher, self._download, self._is_unwanted = fetcher, download, is_unwanted
         self._url, self._origin = request.url, origin_of(request.url)
         self._proxy = request.meta.get("proxy")
@@ -93,9 +94,11 @@ class PageTraffic:
             async with self._room:
                 return await self._follow(asked, given, is_chosen)
         except PrivateAddressError:
-            self._fetcher.tally.refusals[f"asked for by a browser page, but {REFUSAL}"] += 1
+            self._fetcher.round.tally.refusals[f"asked for by a browser page, but {REFUSAL}"] += 1
         except Exception as error:
-            self._fetcher.tally.refusals[f"a browser page's request failed: {type(error).__name__}"] += 1
+            self._fetcher.round.tally.refusals[
+                f"a browser page's request failed: {type(error).__name__}"
+            ] += 1
         return None
 
     async def _follow(self, asked: BrowserRequest, given: dict[str, str], is_chosen: bool) -> Response:
@@ -134,7 +137,7 @@ class PageTraffic:
         return ours | headers | ({"cookie": cookies} if cookies else {})
 
     def _ends_session(self, url: str) -> bool:
-        session = self._fetcher.politeness.session
+        session = self._session
         is_guarded = session and self._fetcher.config.skip_logout_links and session.is_logged_in_to(url)
         return bool(is_guarded) and is_logout_or_delete(url)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,10 +15,12 @@ from scrapy.exceptions import CloseSpider, DownloadCancelledError
 from twisted.internet.defer import CancelledError
 from twisted.python.failure import Failure
 
-from nutchscrapy.components import stored_requests
-from nutchscrapy.components.requests import decodable
+from nutchscrapy.components import scrapy_private, stored_requests
+from nutchscrapy.components.refusals import Deferral
+from nutchscrapy.components.requests import announce, decodable
 from nutchscrapy.components.stored_requests import UnstorableRequest
-from nutchscrapy.fetch.tasks import TASK, Deferral
+from nutchscrapy.components.wiring import TASK
+from nutchscrapy.fetch.stopping import State
 from nutchscrapy.text import printable, without_credentials
 from nutchscrapy.urls.basic import is_file
 from nutchscrapy.urls.rules import FILE_FROM_WEB
@@ -111,10 +113,15 @@ class Callbacks:
     def __init__(self, crawler: Crawler, fetcher: Fetcher) -> None:
         self._crawler = crawler
         self._fetcher = fetcher
-        self._seen = fetcher.downloads.seen
+        # The fingerprints of the requests that callbacks have had sent at once, in this round.
+        self._seen: set[bytes] = set()
+        # A page that is fetched again after a recall must have its requests sent again.
+        fetcher.stop.on_change(lambda: self.forget_requests() if fetcher.stop.is_running else None)
         self._reported = 0
         # Requests made outside any callback, as by a signal handler.
         self.strays = Visit()
+        # The spider's start(), once it has been through the spider middlewares.
+        self.start: asyncio.Future[AsyncIterator[Any]] = asyncio.get_event_loop().create_future()
         self.is_offline = False
         self.has_failed = False
         crawler.signals.connect(self._on_error, signals.spider_error)
@@ -134,7 +141,7 @@ class Callbacks:
 
         async def process() -> None:
             enter(visit, vouches=False)
-            await self._crawler.engine.scraper.start_itemproc_async(item, response=None)
+            await scrapy_private.process_item(self._crawler.engine, item)
 
         self._spawn(visit, process())
         await visit.finish()
@@ -146,9 +153,10 @@ class Callbacks:
         # A password in the URL moves to meta, so that no log line or item shows it.
         request = UriUserInfoMiddleware().process_request(request) or request
         if is_file(request.url) and not (context and context.is_local):
-            self._fetcher.tally.refusals[FILE_FROM_WEB] += 1
+            self._fetcher.round.tally.refusals[FILE_FROM_WEB] += 1
         elif context and context.visit.is_login:
             request.callback = request.callback or _ignore
+            request.meta.setdefault("allow_offsite", True)
             self._spawn(context.visit, self._fetch_now(context.visit, request))
         elif context and not request.dont_filter and stored_requests.is_storable(request):
             if request.url not in context.visit.found and (stored := self.encode(request)) is not None:
@@ -194,10 +202,12 @@ class Callbacks:
     def _spawn(self, visit: Visit, work: Coroutine[Any, Any, None]) -> None:
         visit.running.add(task := asyncio.create_task(work))
         task.add_done_callback(visit.running.discard)
-        task.add_done_callback(self._fetcher.on_background_end)
+        task.add_done_callback(self._fetcher.dispatcher.on_background_end)
 
     async def _fetch_now(self, visit: Visit, request: Request) -> None:
         engine = self._crawler.engine
+        if not announce(self._crawler, request):
+            return
         try:
             response = await engine.download_async(request)
         except Exception as error:
@@ -206,7 +216,9 @@ class Callbacks:
             elif request.errback:
                 await self._scrape(visit, request, error, vouches=False)
             else:
-                self._fetcher.tally.refusals[f"a callback's request failed: {type(error).__name__}"] += 1
+                self._fetcher.round.tally.refusals[
+                    f"a callback's request failed: {type(error).__name__}"
+                ] += 1
             return
         sent = response.request or request
         task = sent.meta.pop(TASK, None)
@@ -216,16 +228,20 @@ class Callbacks:
         self, visit: Visit, request: Request, result: Response | BaseException, vouches: bool
     ) -> None:
         enter(visit, vouches=vouches, is_local=is_file(request.url))
-        given = Failure(result) if isinstance(result, BaseException) else decodable(result)  # type: ignore[no-untyped-call]
-        scraping = self._crawler.engine.scraper.enqueue_scrape(given, request)
-        await scraping.asFuture(asyncio.get_running_loop())
+        given = _failure(result) if isinstance(result, BaseException) else decodable(result)
+        await scrapy_private.scrape(self._crawler.engine, given, request)
 
     def _on_error(self, failure: Any) -> None:
         # Scrapy has logged it, with its traceback.
-        if isinstance(failure.value, Deferral) and self._fetcher.is_recalled:
+        if isinstance(failure.value, Deferral) and self._fetcher.stop.state is State.RECALLED:
             note_exception(failure.value)  # its page is shared out again
         else:
             self.fail(f"{type(failure.value).__name__} in the spider or a pipeline")
+
+
+def _failure(error: BaseException) -> Failure:
+    # The scraper clears the traceback's frames, which would close the coroutines that are waiting for it.
+    return Failure(error.with_traceback(None))  # type: ignore[no-untyped-call]
 
 
 def _ignore(response: Response) -> None:

@@ -7,22 +7,26 @@ from typing import TYPE_CHECKING, Any
 from scrapy.exporters import CsvItemExporter
 from scrapy.extensions.feedexport import FeedExporter
 
-from nutchscrapy.components.pipeline import SegmentPipeline
-from nutchscrapy.components.wiring import fetcher_of
+from nutchscrapy.components import scrapy_private
+from nutchscrapy.components.wiring import parts_of
 from nutchscrapy.text import spreadsheet_text, without_credentials
 
 if TYPE_CHECKING:
     from scrapy import Spider
+    from scrapy.crawler import Crawler
     from scrapy.extensions.feedexport import FeedSlot
 
 
 class CheckedFeedExporter(FeedExporter):
     """Scrapy only logs an item that it cannot write, and goes on as if it had."""
 
-    _unwritten: str | None = None
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._parts = parts_of(crawler)
+        self._unwritten: str | None = None
+        scrapy_private.on_skipped_feed(self, self._note_unwritten)
 
-    def _skip(self, slot: FeedSlot) -> None:
-        super()._skip(slot)
+    def _note_unwritten(self, slot: FeedSlot) -> None:
         self._unwritten = without_credentials(slot.uri)
 
     async def item_scraped(self, item: Any, spider: Spider) -> None:
@@ -32,9 +36,9 @@ class CheckedFeedExporter(FeedExporter):
                 raise FileExistsError(f"{self._unwritten} already exists")
         except Exception as error:
             reason = f"an item cannot be written to the feed: {error}"
-            SegmentPipeline.of(self.crawler).callbacks.fail(reason, report=not isinstance(error, OSError))
+            self._parts.callbacks.fail(reason, report=not isinstance(error, OSError))
             if isinstance(error, OSError):
-                fetcher_of(self.crawler).stop(OSError(reason))
+                self._parts.fetcher.stop.fail(OSError(reason))
 
 
 class PageCsvExporter(CsvItemExporter):

@@ -23,6 +23,7 @@ from scrapy.extensions.postprocessing import Bz2Plugin, GzipPlugin, LZMAPlugin, 
 from scrapy.utils.misc import load_object
 from w3lib.url import file_uri_to_path
 
+from nutchscrapy.components import scrapy_private
 from nutchscrapy.errors import InputError
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def feed_flusher(crawler: Crawler) -> Callable[[], None]:
         for slot in exporter.slots if exporter else ():
             file: Any = slot.file
             if isinstance(file, PostProcessingManager):
-                if slot._exporting and flushed.get(slot, 0) != slot.itemcount:
+                if scrapy_private.is_exporting(slot) and flushed.get(slot, 0) != slot.itemcount:
                     flushed[slot] = slot.itemcount
                     _flush_through(file)
             elif file is not None and not file.closed:
@@ -86,7 +87,7 @@ def _flush_through(manager: PostProcessingManager) -> None:
         # Only a stream that has ended can be read back and appended to. Readers join consecutive ones.
         manager.head_plugin.close()
         manager.file.flush()
-        manager.head_plugin = manager._get_head_plugin()
+        scrapy_private.restart_postprocessing(manager)
         return
     stage = manager.head_plugin
     while stage is not None and stage is not manager.file:

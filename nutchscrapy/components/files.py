@@ -16,8 +16,8 @@ from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 
 from nutchscrapy.components.handler import body_limit
-from nutchscrapy.components.wiring import fetcher_of
-from nutchscrapy.fetch.outcomes import Skipped
+from nutchscrapy.components.refusals import Skipped
+from nutchscrapy.components.wiring import parts_of
 from nutchscrapy.net.body import SIZE_LIMIT
 from nutchscrapy.store.table import CrawlDb
 
@@ -33,10 +33,10 @@ class FileDownloadHandler:
     lazy = False
 
     def __init__(self, crawler: Crawler) -> None:
-        self._fetcher = fetcher_of(crawler)
+        self._fetcher = parts_of(crawler).fetcher
         self._limit = body_limit(self._fetcher.config)
         self._folders: set[Path] | None = None
-        self._fetcher.before_list.append(self._before_list)
+        self._fetcher.spider.before_list.append(self._before_list)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -55,7 +55,7 @@ class FileDownloadHandler:
 
     async def _before_list(self, segment: Segment) -> None:
         if self._folders is None:
-            self._folders = await self._fetcher.worker.run(self._seed_folders, segment)
+            self._folders = await self._fetcher.steps.run(self._seed_folders, segment)
 
     def _seed_folders(self, segment: Segment) -> set[Path]:
         job = self._fetcher.job

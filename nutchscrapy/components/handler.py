@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from itertools import count
 from time import monotonic
 from typing import TYPE_CHECKING, Self
+from weakref import WeakValueDictionary
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
@@ -27,10 +28,10 @@ from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 from yarl import URL
 
-from nutchscrapy.components.wiring import fetcher_of
+from nutchscrapy.components.wiring import TASK, parts_of
 from nutchscrapy.errors import InputError
 from nutchscrapy.fetch.outcomes import TlsError
-from nutchscrapy.fetch.tasks import TASK
+from nutchscrapy.fetch.tasks import AwaitedTask, RobotsTask
 from nutchscrapy.net import decompress
 from nutchscrapy.net.body import Transfer
 from nutchscrapy.net.connections import Pool
@@ -54,6 +55,9 @@ _SPARE_FILES = 256
 # Finding the closed sockets takes longer than a whole request.
 _SOCKETS_PER_RECOUNT = 64
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError, decompress.BrokenEncodingError)
+# By the id of the crawler, which each keeps alive.
+_HANDLERS: WeakValueDictionary[int, object] = WeakValueDictionary()
+_declared_class = lru_cache(maxsize=256)(responsetypes.from_content_type)
 _address = lru_cache(maxsize=10_000)(ipaddress.ip_address)
 
 
@@ -61,7 +65,7 @@ class NutchDownloadHandler:
     lazy = True
 
     def __init__(self, crawler: Crawler) -> None:
-        self._fetcher = fetcher = fetcher_of(crawler)
+        self._fetcher = fetcher = parts_of(crawler).fetcher
         self._config = config = fetcher.config
         settings = crawler.settings
         self._limit = body_limit(config)
@@ -89,9 +93,8 @@ class NutchDownloadHandler:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         # One serves both schemes, so that the bound on open connections covers them together.
-        fetcher = fetcher_of(crawler)
-        if not isinstance(handler := fetcher.handler, cls):
-            handler = fetcher.handler = cls(crawler)
+        if (handler := _HANDLERS.get(id(crawler))) is None or not isinstance(handler, cls):
+            handler = _HANDLERS[id(crawler)] = cls(crawler)
         return handler
 
     async def close(self) -> None:
@@ -107,7 +110,7 @@ class NutchDownloadHandler:
         return await self._fetch(request, None)
 
     def _wants_browser(self, request: Request) -> bool:
-        if (task := request.meta.get(TASK)) and task.robots_for:
+        if isinstance(request.meta.get(TASK), RobotsTask):
             return False
         is_matched = self._browser_urls and request.method == "GET" and self._browser_urls.search(request.url)
         return bool(request.meta.get("playwright", is_matched))
@@ -117,7 +120,7 @@ class NutchDownloadHandler:
             try:
                 _require_playwright()
             except InputError as error:
-                self._fetcher.stop(error)
+                self._fetcher.stop.fail(error)
                 raise
             from nutchscrapy.components.browser import Browser
 
@@ -142,8 +145,8 @@ class NutchDownloadHandler:
         meta = request.meta
         task = meta.get(TASK)
         if vouched is None:
-            is_its_own = task and (task.turn or task.url == request.url)
-            vouched = task.vouched if task and is_its_own else self._fetcher.vouches_for(request.url)
+            is_its_own = task and (isinstance(task, AwaitedTask) or task.url == request.url)
+            vouched = task.vouched if task and is_its_own else self._fetcher.servers.vouches_for(request.url)
         proxy = meta.get("proxy")
         peer = await self._target_behind_proxy(request.url, vouched) if proxy else None
         pool = self._pools.get(guarded := not (vouched or proxy)) or self._open_pool(guarded)
@@ -172,9 +175,7 @@ class NutchDownloadHandler:
                 if status < 300:
                     raise
             del received[b"Content-Encoding"]
-        kind = Response
-        if self._fetcher.shares or self._browser_urls or not task or task.turn:
-            kind = responsetypes.from_args(received, request.url, body=body)
+        kind = _response_class(received, request.url, body)
         peer = peer if proxy else answer.peer
         if task:
             task.peer = peer
@@ -220,7 +221,7 @@ class NutchDownloadHandler:
         resolver = self._fetcher.resolver
         addresses = PublicAddresses(resolver, self._fetcher.guard) if guarded else resolver
         pool = self._pools[guarded] = Pool(
-            addresses, new_socket, self._bind, self._tls, self._fetcher.check_lease
+            addresses, new_socket, self._bind, self._tls, self._fetcher.stop.check_lease
         )
         return pool
 
@@ -242,6 +243,12 @@ def browser_pattern(settings: BaseSettings) -> re.Pattern[str] | None:
 def _require_playwright() -> None:
     if find_spec("scrapy_playwright") is None:
         raise InputError("JavaScript pages need scrapy-playwright: pip install 'nutchscrapy[browser]'")
+
+
+def _response_class(headers: Headers, url: str, body: bytes) -> type[Response]:
+    declared = dict.get(headers, b"Content-Type")
+    kind = _declared_class(declared[-1]) if declared else Response
+    return responsetypes.from_args(headers, url, body=body) if kind is Response else kind
 
 
 def _headers(raw: tuple[tuple[bytes, bytes], ...]) -> Headers:

@@ -1,16 +1,21 @@
-"""The last stop of every page: it goes to the spider, its items to pipelines and feeds, and it is stored."""
+"""The last stretch of every page: to the spider, its items to the pipelines and feeds, and to the segment."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING, Any, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from scrapy.exceptions import IgnoreRequest
+from scrapy import signals
+from scrapy.exceptions import CloseSpider, IgnoreRequest
+from scrapy.extensions.corestats import CoreStats
+from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
 
+from nutchscrapy.components import scrapy_private
 from nutchscrapy.components.callbacks import Callbacks, Visit
 from nutchscrapy.components.requests import left_by_downloader, request_for_spider, response_from
-from nutchscrapy.components.wiring import fetcher_of
+from nutchscrapy.components.wiring import TASK
 from nutchscrapy.errors import InputError
 from nutchscrapy.status import CALLBACK_FAILED, Status
 from nutchscrapy.steps.parse import content_of
@@ -20,51 +25,72 @@ if TYPE_CHECKING:
     from scrapy.crawler import Crawler
     from scrapy.http import Response
 
+    from nutchscrapy.fetch.fetcher import Fetcher
     from nutchscrapy.fetch.outcomes import Outcome
-    from nutchscrapy.fetch.tasks import Listed, Task
+    from nutchscrapy.fetch.tasks import Listed, PageTask
     from nutchscrapy.parse.document import Parse
 
 
-class SegmentPipeline:
+class PagePipeline:
     """A page is stored only after its items have left the pipelines, so a crash cannot skip an item."""
 
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-        self._fetcher = fetcher_of(crawler)
-        self._fetcher.hand_over = self._hand_over
-        self.callbacks = Callbacks(crawler, self._fetcher)
-        # The spider's start(), once it has been through the spider middlewares.
-        self.start: asyncio.Future[AsyncIterator[Any]] = asyncio.get_event_loop().create_future()
+    def __init__(self, crawler: Crawler, fetcher: Fetcher, callbacks: Callbacks) -> None:
+        self._crawler, self._callbacks = crawler, callbacks
+        self._dispatcher, self._recorder, self._stop = fetcher.dispatcher, fetcher.recorder, fetcher.stop
+        self._spider, self._parser, self._steps = fetcher.spider, fetcher.parser, fetcher.steps
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+    @cached_property
+    def are_items_wanted(self) -> bool:
+        """Whether anything would see an item: a pipeline, a spider middleware, a feed or an extension."""
+        settings = self._crawler.settings
+        tables = (settings.getdict(name).values() for name in ("ITEM_PIPELINES", "SPIDER_MIDDLEWARES"))
+        listeners = scrapy_private.listeners(self._crawler, signals.item_scraped)
+        return any(rank is not None for ranks in tables for rank in ranks) or not all(
+            isinstance(listener, CoreStats) for listener in listeners
+        )
 
-    @classmethod
-    def of(cls, crawler: Crawler) -> Self:
-        pipeline = crawler.get_item_pipeline(cls)
-        assert pipeline is not None
-        return pipeline
+    def take(self, result: Response | Failure, request: Request) -> Deferred[None] | None:
+        """Take a scheduled request's result from the engine, which stays open until this is done."""
+        page = request.meta.get(TASK)
+        if page is not None and page in self._dispatcher.unrecorded:
+            if not (self._spider.has_callbacks or self.are_items_wanted):
+                self._dispatcher.record(page)
+                return None
+            given = result.value if isinstance(result, Failure) else result
+            assert given is not None
+            work = self._process(page, given)
+        elif isinstance(result, Failure) and isinstance(result.value, CloseSpider):
+            work = scrapy_private.scrape(self._crawler.engine, result, request)
+        else:
+            return None  # robots.txt, or a download that we cancelled
+        running = asyncio.create_task(work)
+        running.add_done_callback(self._dispatcher.on_background_end)
+        return Deferred.fromFuture(running)
 
-    async def process_page(self, task: Task, result: Response | BaseException) -> None:
-        fetcher, got, listed = self._fetcher, task.outcome, task.listed
-        assert got is not None and listed is not None
+    def take_unsent(self, page: PageTask) -> None:
+        """For a page that was settled without a request, such as one that robots.txt forbids."""
+        assert page.outcome is not None
+        self._dispatcher.spawn(self._process(page, IgnoreRequest(page.outcome.cause)))
+
+    async def _process(self, page: PageTask, result: Response | BaseException) -> None:
+        got, has_callbacks, old_bodies = page.outcome, self._spider.has_callbacks, self._recorder.old_bodies
+        assert got is not None
         parses: list[Parse] = []
-        if got.status == Status.FETCH_NOTMODIFIED and fetcher.has_callbacks and fetcher.old_bodies:
-            stored = fetcher.old_bodies.get(task.url)
-            result = response_from(task.url, *stored) if stored else result
-        if fetcher.has_callbacks or got.status == Status.FETCH_SUCCESS:
-            visit = await self.visit(listed, got, result, parses)
-            is_stopping = fetcher.is_stopping or not self._crawler.engine.running
+        if got.status == Status.FETCH_NOTMODIFIED and has_callbacks and old_bodies:
+            stored = old_bodies.get(page.url)
+            result = response_from(page.url, *stored) if stored else result
+        if has_callbacks or got.status == Status.FETCH_SUCCESS:
+            visit = await self.visit(page.listed, got, result, parses)
+            is_stopping = self._stop.is_stopping or not self._crawler.engine.running
             if visit.closed_spider or (visit.failure and is_stopping):
-                if fetcher.is_stopping:
-                    fetcher.with_spider.discard(task)
+                if self._stop.is_stopping:
+                    self._dispatcher.unrecorded.discard(page)
                 return  # cut off by a stop, so it gets no record
             if visit.failure:
                 got.protocol_status = f"{CALLBACK_FAILED}, lastModified=0: {visit.failure}"
             got.requests = list(visit.found.values())
-        got.only_requests = not fetcher.follows_outlinks
-        fetcher.record(task, *parses)
+        got.only_requests = not self._spider.follows_outlinks
+        self._dispatcher.record(page, *parses)
 
     async def visit(
         self, listed: Listed, got: Outcome, result: Response | BaseException, parses: list[Parse]
@@ -79,9 +105,9 @@ class SegmentPipeline:
         try:
             request = request_for_spider(listed, spider)
         except InputError as error:
-            self.callbacks.fail(f"{listed.url}: {error}", report=True)
+            self._callbacks.fail(f"{listed.url}: {error}", report=True)
             return Visit(failure=str(error))
-        if not self._fetcher.has_callbacks:
+        if not self._spider.has_callbacks:
             request = request.replace(callback=page_item)
         if isinstance(result, BaseException):
             if request.errback is None:
@@ -93,13 +119,7 @@ class SegmentPipeline:
                 # What downloader middlewares and handlers have left for the spider, such as a browser's page.
                 request.meta.update(left_by_downloader(result.request))
             result.request = request
-        return await self.callbacks.run(request, result, vouches=bool(got.private))
-
-    def _hand_over(self, task: Task) -> None:
-        """For a page that was settled without a request, such as one that robots.txt forbids."""
-        assert task.outcome is not None
-        self._fetcher.with_spider.add(task)
-        self._fetcher.spawn(self.process_page(task, IgnoreRequest(task.outcome.cause)))
+        return await self._callbacks.run(request, result, vouches=bool(got.private))
 
     def _wants_redirect(self, request: Request, status: int) -> bool:
         handled = getattr(self._crawler.spider, "handle_httpstatus_list", ())
@@ -112,11 +132,7 @@ class SegmentPipeline:
         self, listed: Listed, got: Outcome, body: bytes, parses: list[Parse]
     ) -> dict[str, Any]:
         content = content_of(listed.url, body, got.content_type or "", got.headers or "")
-        parser = self._fetcher.parser
-        if parser.may_block(content.mime_type):
-            parse = await asyncio.to_thread(parser.parse_one, content)
-        else:
-            parse = parser.parse_one(content)
+        parse = await self._steps.run(self._parser.parse_one, content)
         parses.append(parse)
         return {
             "url": listed.url,

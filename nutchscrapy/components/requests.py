@@ -1,35 +1,79 @@
-"""From rows of a fetch list to Scrapy's Requests, and from stored pages to its Responses."""
+"""From tasks to Scrapy's Requests, and from stored pages to its Responses."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from scrapy import Request
+from scrapy import Request, signals
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Headers, Response, TextResponse
 from scrapy.responsetypes import responsetypes
+from twisted.python.failure import Failure
 
 from nutchscrapy.components import stored_requests
+from nutchscrapy.components.wiring import TASK
 from nutchscrapy.errors import InputError
-from nutchscrapy.fetch.tasks import TASK, Listed, Task
+from nutchscrapy.fetch.tasks import Listed, PageTask, Task
 from nutchscrapy.status import REQUEST_KEY
 from nutchscrapy.text import safe_to_decode
 
 if TYPE_CHECKING:
     from scrapy import Spider
+    from scrapy.crawler import Crawler
 
+    from nutchscrapy.fetch.fetcher import Fetcher
+
+# The setting that holds the headers which only the seeds' own sites may see.
+SEED_HEADERS = "NUTCHSCRAPY_SEED_HEADERS"
 # The frontier follows redirects, retries and keeps the scope; other middlewares must leave that to it.
 _META = {"verbatim_url": True, "dont_redirect": True, "dont_retry": True, "allow_offsite": True}
 
 
-def request_for(task: Task, spider: Spider, headers: dict[str, Any]) -> Request:
-    """What goes to the downloader."""
-    meta = {**_META, TASK: task, "download_slot": task.server.queue.key}
-    if task.listed and task.listed.metadata:
-        with suppress(InputError):  # reported when the page reaches the spider
-            stored = _stored(task.listed, spider)
-            meta, headers = stored.get("meta", {}) | meta, headers | stored.get("headers", {})
-    return Request(task.detour or task.url, headers=headers, meta=meta, dont_filter=True)
+class RequestBuilder:
+    """Makes what goes to the downloader."""
+
+    def __init__(self, crawler: Crawler, fetcher: Fetcher) -> None:
+        assert crawler.spider is not None
+        self._spider, self._needs, self._recorder = crawler.spider, fetcher.spider, fetcher.recorder
+        self._is_conditional = fetcher.config.conditional_requests
+        self._seed_headers: dict[str, str] = crawler.settings.getdict(SEED_HEADERS)
+
+    def build(self, task: Task) -> Request:
+        headers: dict[str, Any] = dict(self._seed_headers) if task.server.is_seed_site else {}
+        meta = {**_META, TASK: task, "download_slot": task.server.queue.key}
+        if not isinstance(task, PageTask):
+            return Request(task.url, headers=headers, meta=meta, dont_filter=True)
+        listed = task.listed
+        if (listed.etag or listed.last_modified) and self._can_use_304(task.url):
+            if listed.etag:
+                headers["If-None-Match"] = listed.etag
+            if listed.last_modified:
+                headers["If-Modified-Since"] = listed.last_modified
+        if listed.metadata:
+            with suppress(InputError):  # reported when the page reaches the spider
+                stored = _stored(listed, self._spider)
+                meta, headers = stored.get("meta", {}) | meta, headers | stored.get("headers", {})
+        return Request(task.detour or task.url, headers=headers, meta=meta, dont_filter=True)
+
+    def _can_use_304(self, url: str) -> bool:
+        """A callback needs the body, so the stored one must be at hand."""
+        has_body = not self._needs.has_callbacks or url in (self._recorder.old_bodies or ())
+        return self._is_conditional and has_body
+
+
+def announce(crawler: Crawler, request: Request, *, is_repeat: bool = False) -> bool:
+    """Do for a request of ours what the engine and Scrapy's scheduler do. False if a handler drops it."""
+    if not is_repeat:  # which has come back through the engine
+        results = crawler.signals.send_catch_log(
+            signals.request_scheduled, request=request, spider=crawler.spider, dont_log=IgnoreRequest
+        )
+        for _, result in results:
+            if isinstance(result, Failure) and isinstance(result.value, IgnoreRequest):
+                return False
+    crawler.stats.inc_value("scheduler/enqueued")
+    crawler.stats.inc_value("scheduler/dequeued")
+    return True
 
 
 def request_for_spider(listed: Listed, spider: Spider) -> Request:

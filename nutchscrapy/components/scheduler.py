@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import asyncio
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from scrapy import Request
 from scrapy.core.scheduler import BaseScheduler
 
-from nutchscrapy.components.pipeline import SegmentPipeline
-from nutchscrapy.components.requests import request_for
-from nutchscrapy.components.wiring import fetcher_of
-from nutchscrapy.fetch.tasks import TASK, Task
+from nutchscrapy.components import scrapy_private
+from nutchscrapy.components.requests import RequestBuilder, announce
+from nutchscrapy.components.wiring import TASK, Parts, parts_of
+from nutchscrapy.fetch import outcomes
+from nutchscrapy.fetch.tasks import AwaitedTask, PageTask, RobotsTask, Task
 
 if TYPE_CHECKING:
     from scrapy import Spider
     from scrapy.crawler import Crawler
 
-# The setting that holds the headers which only the seeds' own sites may see.
-SEED_HEADERS = "NUTCHSCRAPY_SEED_HEADERS"
-# The engine has no public call that makes it poll; scheduling this, which is then dropped, does.
-POLL = Request("data:,", dont_filter=True)
 # uvloop rounds a shorter wait down to none, and the engine would then poll without a pause.
 _SHORTEST_WAIT = 0.001
 
@@ -29,24 +26,20 @@ _SHORTEST_WAIT = 0.001
 class NutchScheduler(BaseScheduler):
     supports_skip_dupefilter_once = True
 
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-        self._fetcher = fetcher_of(crawler)
-        self._frontier = self._fetcher.frontier
-        self._seed_headers: dict[str, str] = crawler.settings.getdict(SEED_HEADERS)
+    def __init__(self, crawler: Crawler, parts: Parts) -> None:
+        self._crawler, self._callbacks, self._pipeline = crawler, parts.callbacks, parts.pipeline
+        self._dispatcher, self._frontier = parts.fetcher.dispatcher, parts.fetcher.frontier
+        self._wake = parts.fetcher.engine.wake
+        self._requests = RequestBuilder(crawler, parts.fetcher)
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = 0.0
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+        return cls(crawler, parts_of(crawler))
 
     def open(self, spider: Spider) -> None:
-        self._spider = spider
-        self._pipeline = SegmentPipeline.of(self._crawler)
-        self._slots = self._crawler.engine.downloader.slots
-        self._fetcher.wake = self._wake
-        self._fetcher.politeness.throttled_until = self._throttled_until
+        scrapy_private.intercept_results(self._crawler.engine, self._pipeline.take)
 
     def close(self, reason: str) -> None:
         if self._timer:
@@ -60,41 +53,46 @@ class NutchScheduler(BaseScheduler):
         return bool(self._frontier.queued) and not self._frontier.in_flight
 
     def enqueue_request(self, request: Request) -> bool:
-        if request is POLL:
-            return True
         request.meta.pop("skip_dupefilter_once", None)
         task = request.meta.get(TASK)
-        if task in self._frontier.in_flight and task.turn is None:
-            task.request = request
-            self._fetcher.politeness.send_again(task)
-        else:
-            self._pipeline.callbacks.take(request)
+        if task in self._frontier.in_flight and not isinstance(task, AwaitedTask):
+            # A middleware has put this in the place of the task's request.
+            assert task is not None
+            task.replacement = request
+            self._dispatcher.politeness.send_again(task)
+        elif not isinstance(task, PageTask | RobotsTask):  # or it is a retry, which is queued already
+            self._callbacks.take(request)
         return True
 
     def next_request(self) -> Request | None:
-        now = monotonic()
-        while self._fetcher.may_send and (task := self._frontier.take(now)):
-            if task.turn is None:
-                return self._request_for(task)
+        dispatcher, now = self._dispatcher, monotonic()
+        request = None
+        while request is None and dispatcher.may_send and (task := self._frontier.take(now)):
+            request = self._start(task)
+        while dispatcher.unsent:
+            self._pipeline.take_unsent(dispatcher.unsent.popleft())
+        if request is None:
+            self._set_timer()
+        return request
+
+    def _start(self, task: Task) -> Request | None:
+        if isinstance(task, AwaitedTask):
             if task.turn.done():  # whoever awaited it has been cancelled
-                self._fetcher.politeness.release(task)
-                self._fetcher.note_progress()
+                self._dispatcher.release(task)
             else:
                 task.turn.set_result(None)
-        self._set_timer()
-        return None
-
-    def next_for_downloader(self) -> Request | None:
-        """What the engine would ask for next, without the trip through it."""
-        engine = self._crawler.engine
-        if engine.paused or engine.needs_backout():
             return None
-        request = self.next_request()
-        self._set_timer()  # the engine would also ask for those after it
+        if isinstance(task.replacement, Request):
+            return task.replacement
+        request = self._requests.build(task)
+        if isinstance(task, PageTask) and not announce(self._crawler, request, is_repeat=bool(task.tries)):
+            self._dispatcher.answered(task, outcomes.refused("a request_scheduled handler dropped it"))
+            self._dispatcher.record(task)
+            return None
         return request
 
     def _set_timer(self) -> None:
-        due = self._frontier.next_time if self._fetcher.may_send else None
+        due = self._frontier.next_time if self._dispatcher.may_send else None
         if due is not None and (self._timer is None or due < self._timer_due):
             if self._timer:
                 self._timer.cancel()
@@ -102,25 +100,6 @@ class NutchScheduler(BaseScheduler):
             wait = max(wait, _SHORTEST_WAIT) if wait > 0 else 0
             self._timer, self._timer_due = asyncio.get_running_loop().call_later(wait, self._ring), due
 
-    def _request_for(self, task: Task) -> Request:
-        if task.request is not None:
-            return task.request
-        headers: dict[str, Any] = dict(self._seed_headers) if task.server.is_seed_site else {}
-        if task.listed and self._fetcher.can_use_304(task.url):
-            if task.listed.etag:
-                headers["If-None-Match"] = task.listed.etag
-            if task.listed.last_modified:
-                headers["If-Modified-Since"] = task.listed.last_modified
-        return request_for(task, self._spider, headers)
-
-    def _throttled_until(self, key: str) -> float:
-        slot = self._slots.get(key)
-        return slot.lastseen + slot.delay if slot else 0.0
-
     def _ring(self) -> None:
         self._timer = None
         self._wake()
-
-    def _wake(self) -> None:
-        if self._crawler.engine.running:
-            self._crawler.engine.crawl(POLL)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 from scrapy import Request, signals
 from scrapy.exceptions import CloseSpider
 
-from nutchscrapy.components.callbacks import note_exception
-from nutchscrapy.components.pipeline import SegmentPipeline
+from nutchscrapy.components import scrapy_private
+from nutchscrapy.components.callbacks import Callbacks, note_exception
 from nutchscrapy.components.requests import decodable
-from nutchscrapy.fetch.tasks import TASK
+from nutchscrapy.components.wiring import TASK, parts_of
+from nutchscrapy.fetch.tasks import PageTask
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
@@ -23,23 +24,23 @@ if TYPE_CHECKING:
 class RequestsMiddleware:
     """Runs last, so that the other middlewares see every Request first. Items pass."""
 
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+    def __init__(self, crawler: Crawler, callbacks: Callbacks) -> None:
+        self._crawler, self._callbacks = crawler, callbacks
         crawler.signals.connect(self._guard_callbacks, signals.spider_opened)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+        return cls(crawler, parts_of(crawler).callbacks)
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
         # The crawl reads it when it is ready to, which in a replay is never.
-        SegmentPipeline.of(self._crawler).start.set_result(start)
+        self._callbacks.start.set_result(start)
         return
         yield
 
     def process_spider_exception(self, response: Response | None, exception: Exception) -> list[Any] | None:
         """An awaited request that we have put off is not the spider's fault, so it gets no traceback."""
-        is_ours = SegmentPipeline.of(self._crawler).callbacks.is_our_doing(exception)
+        is_ours = self._callbacks.is_our_doing(exception)
         if is_ours or isinstance(exception, CloseSpider):
             note_exception(exception)
         return [] if is_ours else None
@@ -47,7 +48,7 @@ class RequestsMiddleware:
     async def process_spider_output(
         self, response: Response | None, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
-        take = SegmentPipeline.of(self._crawler).callbacks.take
+        take = self._callbacks.take
         async for output in result:
             if isinstance(output, Request):
                 take(output)
@@ -55,15 +56,7 @@ class RequestsMiddleware:
                 yield output
 
     def _guard_callbacks(self) -> None:
-        """Scrapy catches only Exception, and would wait for ever for a callback that raised anything else."""
-        scraper = self._crawler.engine.scraper
-        call = scraper.call_spider_async
-
-        async def guarded(result: Any, request: Request) -> Iterable[Any] | AsyncIterator[Any]:
-            with _only_exceptions():
-                return _guarded_output(await call(result, request))
-
-        scraper.call_spider_async = guarded  # type: ignore[method-assign]
+        scrapy_private.wrap_callbacks(self._crawler.engine, _guarded)
 
 
 class DecodableMiddleware:
@@ -72,11 +65,21 @@ class DecodableMiddleware:
     def process_response(self, request: Request, response: Response) -> Response:
         task = request.meta.get(TASK)
         # A listed page is stored as it came.
-        return response if task and task.listed else decodable(response)
+        return response if isinstance(task, PageTask) else decodable(response)
 
 
 class CallbackAborted(Exception):
     """Stands for a BaseException, such as a native library's panic."""
+
+
+def _guarded(call: Callable[[Any, Request], Awaitable[Any]]) -> Callable[[Any, Request], Awaitable[Any]]:
+    """Scrapy catches only Exception, and would wait for ever for a callback that raised anything else."""
+
+    async def guarded(result: Any, request: Request) -> AsyncIterator[Any]:
+        with _only_exceptions():
+            return _guarded_output(await call(result, request))
+
+    return guarded
 
 
 @contextmanager

@@ -1,30 +1,37 @@
-"""How the components that Scrapy builds find their crawl's fetcher."""
+"""How the classes that Scrapy builds find the parts of their crawl."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 from scrapy.exceptions import NotConfigured
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
 
+    from nutchscrapy.components.callbacks import Callbacks
+    from nutchscrapy.components.logins.session import Session
+    from nutchscrapy.components.pipeline import PagePipeline
     from nutchscrapy.fetch.fetcher import Fetcher
 
-_FETCHERS: WeakKeyDictionary[Crawler, Fetcher] = WeakKeyDictionary()
+# The meta key under which a Request carries its task.
+TASK = "nutch_task"
 
 
-def attach(crawler: Crawler, fetcher: Fetcher) -> None:
-    _FETCHERS[crawler] = fetcher
+@dataclass(frozen=True, slots=True)
+class Parts:
+    """They are made with the spider, which holds them as `_nutch_parts`."""
+
+    fetcher: Fetcher
+    callbacks: Callbacks
+    pipeline: PagePipeline
+    # Set if the crawl logs in.
+    session: Session | None
 
 
-def detach(crawler: Crawler) -> None:
-    _FETCHERS.pop(crawler, None)
-
-
-def fetcher_of(crawler: Crawler) -> Fetcher:
-    try:
-        return _FETCHERS[crawler]
-    except KeyError:
-        raise NotConfigured("this component works only for a nutchscrapy spider") from None
+def parts_of(crawler: Crawler) -> Parts:
+    parts: Parts | None = getattr(crawler.spider, "_nutch_parts", None)
+    if parts is None:
+        raise NotConfigured("this component works only for a nutchscrapy spider")
+    return parts

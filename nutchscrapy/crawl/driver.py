@@ -13,13 +13,17 @@ from typing import TYPE_CHECKING
 from scrapy import signals
 from scrapy.exceptions import DontCloseSpider
 
-from nutchscrapy.components import wiring
-from nutchscrapy.components.downloader import has_listeners
-from nutchscrapy.components.feeds import feed_flusher
+from nutchscrapy.components.callbacks import Callbacks
+from nutchscrapy.components.engine import ScrapyEngine
+from nutchscrapy.components.pipeline import PagePipeline
+from nutchscrapy.components.wiring import Parts
 from nutchscrapy.config import Config
 from nutchscrapy.crawl import scrapy_settings
 from nutchscrapy.fetch import outcomes
-from nutchscrapy.fetch.fetcher import Fetcher, Interrupted
+from nutchscrapy.fetch.engine import SpiderNeeds
+from nutchscrapy.fetch.fetcher import Fetcher
+from nutchscrapy.fetch.stopping import Interrupted
+from nutchscrapy.fetch.tasks import PageTask, RemoteTask
 from nutchscrapy.net.tls import tls_context
 from nutchscrapy.scoring.schedules import schedule_for
 from nutchscrapy.steps.job import Job, explained
@@ -28,7 +32,7 @@ if TYPE_CHECKING:
     from scrapy.crawler import Crawler
 
     from nutchscrapy.components.logins.session import Session
-    from nutchscrapy.crawl.spider import SpiderFeatures
+    from nutchscrapy.crawl.spider import DrivenSpider, SpiderFeatures
 
 logger = logging.getLogger("nutchscrapy")
 
@@ -42,7 +46,7 @@ class Driver:
     """`work` returns whether all went well."""
 
     def __init__(
-        self, crawler: Crawler, config: Config, features: SpiderFeatures, spider: object = None
+        self, crawler: Crawler, config: Config, features: SpiderFeatures, spider: DrivenSpider
     ) -> None:
         self.crawler, self.features = crawler, features
         if (features.has_callbacks or features.may_have_callbacks) and not features.follows_outlinks:
@@ -52,17 +56,19 @@ class Driver:
         if config.ca_file or config.client_certificate:
             tls_context(config)
         schedule_for(config)  # a wrong name must not wait for the first updatedb
-        self.fetcher = Fetcher(Job(config), obey_robots=crawler.settings.getbool("ROBOTSTXT_OBEY"))
-        session = self.fetcher.politeness.session = self._session(config, spider)
-        self._guard_logout(session, spider)
-        self.fetcher.shares = scrapy_settings.apply(crawler.settings, config, features, logs_in=bool(session))
-        self.fetcher.has_callbacks, self.fetcher.wants_outlinks = (
-            features.has_callbacks,
-            features.follows_outlinks,
+        obeys_robots = crawler.settings.getbool("ROBOTSTXT_OBEY")
+        needs = SpiderNeeds(
+            features.has_callbacks, features.follows_outlinks, obeys_robots, spider._allowed_hosts
         )
+        self.fetcher = Fetcher(Job(config), ScrapyEngine(crawler), needs)
+        self.callbacks = Callbacks(crawler, self.fetcher)
+        self.pipeline = PagePipeline(crawler, self.fetcher, self.callbacks)
+        self.session = self._session(config, spider)
+        self.parts = Parts(self.fetcher, self.callbacks, self.pipeline, self.session)
+        self._guard_logout(self.session, spider)
+        scrapy_settings.apply(crawler.settings, config, features, logs_in=bool(self.session))
         self._task: asyncio.Task[None] | None = None
         self._has_failed = self._is_done = False
-        wiring.attach(crawler, self.fetcher)
         crawler.signals.connect(self._opened, signals.engine_started)
         crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self._closed, signals.spider_closed)
@@ -83,7 +89,10 @@ class Driver:
         logins = read_logins(given, LOGINS) + from_file
         if not (logins or has_hook or has_own):
             return None
-        session = Session(self.crawler, self.fetcher, logins, has_hook=has_hook)
+        judges = self.features.judges_logins
+        session = Session(
+            self.crawler, self.fetcher, self.callbacks, logins, has_hook=has_hook, spider_judges=judges
+        )
         session.read_spider_logins(spider)
         return session
 
@@ -96,13 +105,11 @@ class Driver:
         if self.fetcher.config.skip_logout_links and (session or domain is not None):
             from nutchscrapy.components.logins.logout_guard import LogoutGuard
 
-            self.fetcher.politeness.refusal = LogoutGuard(
-                session.is_logged_in_to if session else None, domain
+            self.fetcher.politeness.add_check(
+                LogoutGuard(session.is_logged_in_to if session else None, domain)
             )
 
     def _opened(self) -> None:
-        self.fetcher.shares |= has_listeners(self.crawler, signals.item_scraped)
-        self.fetcher.before_journal = feed_flusher(self.crawler)
         self._task = asyncio.create_task(self._run())
 
     async def _run(self) -> None:
@@ -114,7 +121,7 @@ class Driver:
         cleanly = False
         try:
             self._has_failed = not await self.work()
-            if session := self.fetcher.politeness.session:
+            if session := self.session:
                 self._has_failed |= session.has_failed
             cleanly = True
         except Exception as error:
@@ -122,7 +129,9 @@ class Driver:
             cleanly = isinstance(error, Interrupted)
             self._report(error)
         try:
-            await self.fetcher.close(cleanly=cleanly)
+            await self.fetcher.resolver.close()
+            if cleanly:
+                await self.fetcher.hosts.note_clean_stop()
         except Exception as error:
             self._report(error)
         gc.set_threshold(*thresholds)
@@ -138,7 +147,7 @@ class Driver:
 
     def _report(self, error: Exception) -> None:
         self._has_failed = True
-        if isinstance(error, Interrupted) or self.fetcher.is_interrupted:
+        if isinstance(error, Interrupted) or self.fetcher.stop.is_interrupted:
             logger.warning("Stopped. Run the same command to go on from here.")
         elif known := explained(error):
             logger.error("%s", known)
@@ -155,36 +164,26 @@ class Driver:
         await asyncio.shield(engine.close_spider_async(mode="fast"))
 
     def _idle(self) -> None:
-        fetcher = self.fetcher
-        # While it is stopping, a task may be out because we have hung up on it.
-        for task in [
-            task for task in fetcher.frontier.in_flight if not (task.is_loan or fetcher.is_stopping)
-        ]:
-            fetcher.answered(task, outcomes.refused("a middleware dropped the request"))
-            if task in fetcher.with_spider:
-                fetcher.record(task)
+        fetcher, dispatcher = self.fetcher, self.fetcher.dispatcher
+        # While it is stopping, a task may be out because we have cancelled its download.
+        for task in () if fetcher.stop.is_stopping else list(fetcher.frontier.in_flight):
+            if not isinstance(task, RemoteTask):
+                dispatcher.answered(task, outcomes.refused("a middleware dropped the request"))
+                if isinstance(task, PageTask) and task in dispatcher.unrecorded:
+                    dispatcher.record(task)
         if fetcher.frontier.queued:
-            fetcher.wake()
+            fetcher.engine.wake()
         raise DontCloseSpider
 
     async def _closed(self, reason: str, error: bool = False) -> None:
         if self._task and not self._is_done:
-            # One of Scrapy's own limits ends the run; anything else leaves it to be resumed.
-            if reason != "shutdown":
-                self.fetcher.closed_for = reason, error
-            if reason == "shutdown" or error:
-                self.fetcher.interrupt()
-            else:
-                self.fetcher.stop(reason=reason)
+            self.fetcher.stop.close(reason, is_error=error)
             await self._task
         self.release()
 
     def release(self) -> None:
-        self.fetcher.parser.close()
-        self.fetcher.worker.close()
-        self.fetcher.job.close()
+        self.fetcher.close()
         self.resources.close()
-        wiring.detach(self.crawler)
 
     def _stopped(self) -> None:
         if self._has_failed:

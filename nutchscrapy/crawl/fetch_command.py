@@ -28,15 +28,15 @@ class SegmentsAlone:
         self._hostdb = resources.enter_context(
             HostDb.write(hostdb_beside(self._segments[0].crawldb_folder), create=True)
         )
-        fetcher.use(self._hostdb)
+        fetcher.hosts.use(self._hostdb)
 
     async def run(self) -> bool:
-        return all([await self._fetch(each) for each in self._segments if not self._fetcher.is_stopping])
+        return all([await self._fetch(each) for each in self._segments if not self._fetcher.stop.is_stopping])
 
     async def _fetch(self, segment: Segment) -> bool:
         fetcher = self._fetcher
         report.round_begins("Fetcher", segment)
-        with Progress(lambda: fetcher.tally) as progress:
+        with Progress(lambda: fetcher.round.tally) as progress:
             progress.round = "Fetcher"
             tally = await fetch_segment(fetcher, segment, self._hostdb, parse=fetcher.config.fetcher_parse)
         report.round_ends("Fetcher", tally)

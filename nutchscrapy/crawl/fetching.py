@@ -6,7 +6,8 @@ import math
 from typing import TYPE_CHECKING
 
 from nutchscrapy.fetch import lists
-from nutchscrapy.fetch.fetcher import Fetcher, Interrupted
+from nutchscrapy.fetch.fetcher import Fetcher
+from nutchscrapy.fetch.stopping import Interrupted
 from nutchscrapy.fetch.tally import Tally
 from nutchscrapy.steps import fetchlist, parts
 from nutchscrapy.steps.hostdb import update_hostdb
@@ -22,11 +23,11 @@ _MOST_OVERRUN = 1.2
 async def fetch_segment(
     fetcher: Fetcher, segment: Segment, hostdb: HostDb, *, parse: bool, crew: Crew | None = None
 ) -> Tally:
-    run, job = fetcher.worker.run, fetcher.job
+    run, job = fetcher.steps.run, fetcher.job
     await run(_prepare, fetcher, segment, hostdb, parse)
     await collect(fetcher, segment, hostdb)
-    fetcher.begin_round(_time_limit(fetcher, segment))
-    tally = fetcher.tally
+    fetcher.round.begin(_time_limit(fetcher, segment))
+    tally = fetcher.round.tally
     tally.outages = segment.state.get("held", {})
     try:
         while True:
@@ -35,13 +36,17 @@ async def fetch_segment(
                 await crew.fetch_list(segment, hostdb, tally)
             else:
                 await lists.fetch_list(fetcher, segment)
-            if fetcher.cut_short or tally.cut_short or not await run(fetchlist.add_follow_ups, job, segment):
+            if (
+                fetcher.round.cut_short
+                or tally.cut_short
+                or not await run(fetchlist.add_follow_ups, job, segment)
+            ):
                 break
     except Interrupted:
         await collect(fetcher, segment, hostdb)
         raise
     await lists.close_round(fetcher, segment)
-    fetcher.check()
+    fetcher.stop.check()
     await run(update_hostdb, job, hostdb, segment)
     # Why listed URLs were not tried, for `why`.
     segment.stage(cut_short=tally.cut_short, set_aside=dict(list(tally.set_aside.items())[:200]))
@@ -53,11 +58,11 @@ async def collect(fetcher: Fetcher, segment: Segment, hostdb: HostDb) -> None:
     """Take into the segment and the hostdb all that fetchers have left in journals and parts."""
 
     def recover(unsealed: Segment) -> None:
-        lists.writer_for(fetcher, unsealed).recover()
+        fetcher.writer_for(unsealed).recover()
 
-    await fetcher.worker.run(recover, segment)
-    await fetcher.worker.run(parts.adopt_all, segment, recover, seize=fetcher.is_clustered)
-    await fetcher.worker.run(update_hostdb, fetcher.job, hostdb, segment)
+    await fetcher.steps.run(recover, segment)
+    await fetcher.steps.run(parts.adopt_all, segment, recover, seize=fetcher.stop.is_clustered)
+    await fetcher.steps.run(update_hostdb, fetcher.job, hostdb, segment)
 
 
 def _time_limit(fetcher: Fetcher, segment: Segment) -> float:

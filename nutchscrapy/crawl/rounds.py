@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from nutchscrapy import clock
-from nutchscrapy.crawl import history, report, status
+from nutchscrapy.crawl import history, report, stats, status
 from nutchscrapy.crawl.arguments import UNTIL_DONE, Arguments
 from nutchscrapy.crawl.driver import Driver
 from nutchscrapy.crawl.fetching import fetch_segment
@@ -50,6 +50,7 @@ DEFAULT_DEPTH = 5
 _ROUNDS_PER_INVERSION = 20
 _LONGEST_SLEEP = 60.0
 _POLL_SECONDS = 0.25
+_STATS_SECONDS = 1.0
 
 
 class Rounds:
@@ -58,21 +59,24 @@ class Rounds:
     ) -> None:
         """One that `takes_over` goes on with another worker's run, whatever its own arguments."""
         self._fetcher = fetcher = driver.fetcher
-        self._job, self._worker = fetcher.job, fetcher.worker
+        self._job, self._steps = fetcher.job, fetcher.steps
         self._tables, self._crawl, self._crawldb = tables, tables.crawl, tables.crawldb
         crawldb = tables.crawldb
         history.claim(crawldb, spider, None if takes_over else arguments.scope)
-        fetcher.use(tables.hostdb)
+        fetcher.hosts.use(tables.hostdb)
         self._is_resumed, self.takes_over = bool(crawldb.state.get("run")), takes_over
         self._arguments, self._has_start = arguments, driver.features.is_custom
-        self._phases = SpiderPhases(driver.crawler, fetcher, crawldb)
+        self._phases = SpiderPhases(driver, crawldb)
         stored = crawldb.state.get("run")
         self.run = Run(**stored) if takes_over and stored else Run.of(crawldb, arguments, DEFAULT_DEPTH)
         self._script: Script | None = driver.crawler.settings[SCRIPT]
         self._sitemaps = CrawlSitemaps(driver, tables, self.run.started)
+        self._crawler = driver.crawler
         self._total = Tally()
+        # The last round whose counts are in the total.
+        self._counted: Tally | None = None
         self._crew: Crew | None = None
-        self._inlet: StartUrlQueue | None = None
+        self._start_urls: StartUrlQueue | None = None
         self._round_name, self._step = "", "start"
         # The first inversion catches up with whatever earlier runs and commands have left.
         self._uninverted = {
@@ -95,9 +99,11 @@ class Rounds:
         status_seconds: float = status_file.REFRESH_SECONDS,
         is_leading: Callable[[], bool] = lambda: True,
     ) -> bool:
-        self._crew, self._inlet = crew, start_urls
+        self._crew, self._start_urls = crew, start_urls
         async with status.publishing(self._crawl, self._status, status_seconds, is_leading):
             with ExitStack() as background:
+                background.callback(self._publish_stats)
+                background.callback(asyncio.create_task(self._keep_stats()).cancel)
                 if crew:
                     background.callback(asyncio.create_task(crew.watch()).cancel)
                 await self._begin()
@@ -106,17 +112,28 @@ class Rounds:
 
     async def replay(self) -> bool:
         # A spider whose callbacks are named only in start() has them stored with its pages.
-        self._fetcher.has_callbacks |= bool(self._crawldb.state.get("has_callbacks"))
+        self._fetcher.spider.has_callbacks |= bool(self._crawldb.state.get("has_callbacks"))
         report.replayed(*await self._phases.replay(list(self._uninverted.values())))
-        await self._worker.run(self._crawldb.commit)
+        await self._steps.run(self._crawldb.commit)
         return not self._phases.has_failed
 
     async def _do(self, step: str, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         self._step = step
-        return await self._worker.run(work, *args, **kwargs)
+        return await self._steps.run(work, *args, **kwargs)
 
     def _tally(self) -> Tally:
-        return self._crew.progress() if self._crew else self._fetcher.tally
+        return self._crew.progress() if self._crew else self._fetcher.round.tally
+
+    async def _keep_stats(self) -> None:
+        while True:
+            await asyncio.sleep(_STATS_SECONDS)
+            self._publish_stats()
+
+    def _publish_stats(self) -> None:
+        present = self._tally()
+        stats.publish(
+            self._crawler.stats, self._total.plus(() if present is self._counted else [present]), self._job
+        )
 
     def _status(self) -> status_file.Status:
         workers = self._crew.workers() if self._crew else [status.describe_worker(self._fetcher)]
@@ -126,15 +143,15 @@ class Rounds:
     async def _begin(self) -> None:
         fetcher = self._fetcher
         if self.takes_over:
-            fetcher.has_callbacks |= self._crawldb.state["has_callbacks"]
+            fetcher.spider.has_callbacks |= self._crawldb.state["has_callbacks"]
             return
         requests = await self._phases.start() if self._has_start else []
-        if fetcher.has_callbacks and not (self._arguments.depth or self._is_resumed):
+        if fetcher.spider.has_callbacks and not (self._arguments.depth or self._is_resumed):
             self.run.depth = UNTIL_DONE
         await self._do("inject", self._inject, requests)
 
     def _inject(self, requests: list[tuple[str, str]]) -> None:
-        self._crawldb.stage(has_callbacks=self._fetcher.has_callbacks, run=self.run.state())
+        self._crawldb.stage(has_callbacks=self._fetcher.spider.has_callbacks, run=self.run.state())
         self._crawldb.stage(command=history.command_of(self.run, self._arguments, self._job.config))
         if self._is_resumed:
             report.resuming(self.run)
@@ -146,7 +163,9 @@ class Rounds:
 
     @property
     def _has_a_start(self) -> bool:
-        return bool(len(self._crawldb) or self._fetcher.has_sent or self._inlet or self._sitemaps.has_table)
+        return bool(
+            len(self._crawldb) or self._fetcher.hosts.has_sent or self._start_urls or self._sitemaps.has_table
+        )
 
     def _inject_requests(self, requests: list[tuple[str, str]], *, again: bool) -> None:
         if requests:
@@ -159,16 +178,16 @@ class Rounds:
     async def _take_pushed_urls(self, start_urls: StartUrlQueue) -> None:
         async for outputs in start_urls.batches():
             requests = await self._phases.start(outputs)
-            self._crawldb.stage(has_callbacks=self._fetcher.has_callbacks)
+            self._crawldb.stage(has_callbacks=self._fetcher.spider.has_callbacks)
             try:
                 await self._do("inject", self._inject_requests, requests, again=True)
             except InputError as error:
                 logger.warning("%s: %s", start_urls.key, error)
 
     async def _run_rounds(self) -> None:
-        run, start_urls, script = self.run, self._inlet, self._script
+        run, start_urls, script = self.run, self._start_urls, self._script
         with Progress(self._tally) as progress:
-            while not self._fetcher.is_stopping:
+            while not self._fetcher.stop.is_stopping:
                 if script and STOP_FILE.exists() and not self._open_rounds:
                     logger.info("Stopping, since there is a file %s here", STOP_FILE)
                     break
@@ -199,11 +218,11 @@ class Rounds:
                     break
 
     async def _finish(self) -> bool:
-        self._fetcher.check()
+        self._fetcher.stop.check()
         await self._do("invertlinks", self._invert)
         is_indexed = await self._index(is_last=True)
-        state = await self._worker.run(overview, self._job, self._crawldb, self._tables.hostdb)
-        await self._worker.run(self.run.finish, self._crawldb)
+        state = await self._steps.run(overview, self._job, self._crawldb, self._tables.hostdb)
+        await self._steps.run(self.run.finish, self._crawldb)
         is_fine = report.summary(self._crawl, self._total, self._job, state, resumed=self._is_resumed)
         if self._phases.has_failed or (state.unfinished and self._is_resumed):
             report.unfinished(state.unfinished)
@@ -235,7 +254,7 @@ class Rounds:
         run, name, fetcher = self.run, self._round_name, self._fetcher
         self._step = "fetch"
         # The last leader of a cluster may only be paused.
-        seize = fetcher.is_clustered and folder in self._inherited
+        seize = fetcher.stop.is_clustered and folder in self._inherited
         async with fetcher.writing(folder, seize=seize) as segment:
             report.round_begins(name, segment)
             tally = Tally(resumed=segment.count("fetch"))
@@ -246,16 +265,18 @@ class Rounds:
             if not segment.parse_version:  # the fetch command has been at it
                 await self._do("parse", parse_segment, self._job, segment)
         await self._phases.end_round()
-        await self._worker.run(self._phases.add_found, self._crew.take_found() if self._crew else ())
-        fetcher.check()
+        await self._steps.run(self._phases.add_found, self._crew.take_found() if self._crew else ())
+        fetcher.stop.check()
         run.rounds_done += 1
         updated = await self._do("updatedb", updatedb, self._job, self._crawldb, [segment], run=run.state())
         self._total.include([tally])
+        self._counted = self._tally()
+        self._crawler.stats.inc_value("nutch/rounds")
         report.round_ends(name, tally, updated.added)
         self._uninverted[segment.identity] = segment
         if run.rounds_done % _ROUNDS_PER_INVERSION == 0:
             await self._do("invertlinks", self._invert)
-            await self._worker.run(self._job.release_memory)  # DuckDB keeps a little of every query
+            await self._steps.run(self._job.release_memory)  # DuckDB keeps a little of every query
         if self._script:
             await self._do("dedup", self._script.after_round, self._job, self._tables)
         if run.has_rounds_left:
@@ -274,7 +295,7 @@ class Rounds:
     async def _sleep_until_due(self, looked_at: int, cutoff: int) -> None:
         # As of generate's look, or what has fallen due since would be taken for held back.
         hostdb = self._tables.hostdb
-        state = await self._worker.run(overview, self._job, self._crawldb, hostdb, looked_at, cutoff)
+        state = await self._steps.run(overview, self._job, self._crawldb, hostdb, looked_at, cutoff)
         seconds = report.sleeping(state, self.run.refetch)
         await self._sleep(min(seconds, 3600.0) if seconds > 0 else _LONGEST_SLEEP)
 
@@ -285,8 +306,8 @@ class Rounds:
         if self._uninverted:
             await self._do("invertlinks", self._invert)
         self._step = "waiting"
-        while loop.time() < until and not self._fetcher.is_stopping:
-            if self._inlet and await self._inlet.has_urls():
+        while loop.time() < until and not self._fetcher.stop.is_stopping:
+            if self._start_urls and await self._start_urls.has_urls():
                 return True
             await asyncio.sleep(_POLL_SECONDS)
         return False

@@ -8,8 +8,9 @@ from typing import Any
 
 from scrapy.settings import BaseSettings
 
+from nutchscrapy.components import scrapy_private
 from nutchscrapy.components.handler import browser_pattern
-from nutchscrapy.components.scheduler import SEED_HEADERS
+from nutchscrapy.components.requests import SEED_HEADERS
 from nutchscrapy.components.stored_requests import CREDENTIAL_NAME
 from nutchscrapy.config import Config
 from nutchscrapy.config.plugin_ids import is_included
@@ -27,12 +28,11 @@ _LOGIN_MIDDLEWARES = {
 }
 # The frontier and the handler do these jobs, politely and within limits.
 _REPLACED = ("robotstxt", "retry", "httpcompression", "downloadtimeout")
-# These serve only other people's code, and each costs time on every page.
-_UNUSED_ALONE = ("redirect", "offsite", "uriuserinfo", "defaultheaders", "useragent", "stats")
+# The handler adds these headers anyway. Set earlier, they cost time, and only a spider or middleware looks.
+_HEADER_SETTERS = ("defaultheaders", "useragent")
 
 
-def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, logs_in: bool = False) -> bool:
-    """Return whether other people's code will see responses or items."""
+def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, logs_in: bool = False) -> None:
     browser_pattern(settings)
     # Our handler gives scrapy-playwright the requests that ask for it, and keeps the others.
     own_handlers = {
@@ -40,22 +40,6 @@ def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, l
         for scheme, handler in settings.getdict("DOWNLOAD_HANDLERS").items()
         if "scrapy_playwright." not in str(handler)
     }
-    shares = (
-        features.is_custom
-        or features.judges_logins
-        or any(own_handlers.values())
-        or any(
-            any(priority is not None for priority in settings.getdict(name).values())
-            for name in (
-                "DOWNLOADER_MIDDLEWARES",
-                "SPIDER_MIDDLEWARES",
-                "ITEM_PIPELINES",
-                "EXTENSIONS",
-                "FEEDS",
-            )
-        )
-        or bool(settings.getint("CLOSESPIDER_ITEMCOUNT"))
-    )
     for field, described in PROPERTIES.items():
         if not described.setting.startswith("NUTCH_"):
             _force(settings, described.setting, getattr(config, field))
@@ -79,7 +63,7 @@ def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, l
     _force(settings, "DOWNLOAD_HANDLERS", handlers | own_handlers)
     settings.set("COOKIES_ENABLED", features.keeps_cookies or logs_in, "addon")
     if settings.getbool("COOKIES_ENABLED"):
-        _keep_suffix_list_offline()
+        scrapy_private.keep_suffix_list_offline()
     unused = [module for module, switch in OPTIONAL.items() if not _is_on(settings, switch)]
     added = {
         "nutchscrapy.components.middleware.FrontierMiddleware": 1,
@@ -89,34 +73,29 @@ def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, l
         # Any of its requests may bring a password of its own.
         unused = [module for module in unused if module != "httpauth"]
         added["nutchscrapy.components.spider_middleware.DecodableMiddleware"] = 585
-    unused += [*_REPLACED, *(() if shares else _UNUSED_ALONE)]
+    is_spiders_own = features.is_custom or features.judges_logins
+    has_middlewares = any(rank is not None for rank in settings.getdict("DOWNLOADER_MIDDLEWARES").values())
+    unused += [*_REPLACED, *(() if is_spiders_own or has_middlewares or own_handlers else _HEADER_SETTERS)]
+    if not (is_spiders_own or features.has_allowed_domains):
+        unused.append("offsite")
     _prune(settings, "DOWNLOADER_MIDDLEWARES_BASE", unused, added)
     _prune(settings, "EXTENSIONS_BASE", [*unused, "logstats", "feedexport"], _feed_extension(settings))
-    _force(settings, "ITEM_PIPELINES_BASE", {"nutchscrapy.components.pipeline.SegmentPipeline": 10_000})
     catcher = {"nutchscrapy.components.spider_middleware.RequestsMiddleware": 1}
     _force(
         settings,
         "SPIDER_MIDDLEWARES_BASE",
-        settings.getdict("SPIDER_MIDDLEWARES_BASE") | catcher if shares else {},
+        settings.getdict("SPIDER_MIDDLEWARES_BASE") | catcher,
     )
     if not features.has_callbacks:
+        settings.set("LOG_FORMATTER", "nutchscrapy.components.log_formatter.PageLogFormatter", "addon")
         safe_csv = {"csv": "nutchscrapy.components.exporters.PageCsvExporter"}
         _force(settings, "FEED_EXPORTERS_BASE", settings.getdict("FEED_EXPORTERS_BASE") | safe_csv)
-    return shares
 
 
 def user_agent(config: Config) -> str:
     product = f"{config.agent_name}/{config.agent_version or __version__}"
     details = "; ".join(filter(None, (config.agent_description, config.agent_url, config.agent_email)))
     return f"{product} ({details})" if details else product
-
-
-def _keep_suffix_list_offline() -> None:
-    """Scrapy's cookie middleware would download the public suffix list at the first cookie."""
-    from scrapy.downloadermiddlewares import cookies
-    from tldextract import TLDExtract
-
-    cookies._split_domain = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
 
 
 def _feed_extension(settings: BaseSettings) -> dict[str, int]:

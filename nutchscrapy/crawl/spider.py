@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from scrapy.crawler import Crawler
     from scrapy.settings import BaseSettings
 
+    from nutchscrapy.components.wiring import Parts
     from nutchscrapy.crawl.driver import Driver
 
 logger = logging.getLogger("nutchscrapy")
@@ -48,6 +49,7 @@ class SpiderFeatures(NamedTuple):
     # Whether it seems to have callbacks that only its start() names, which is known once that has run.
     may_have_callbacks: bool = False
     keeps_cookies: bool = False
+    has_allowed_domains: bool = False
     # Whether it has a login(), and whether it or `is_logged_out` must be given responses.
     has_login: bool = False
     judges_logins: bool = False
@@ -59,6 +61,7 @@ class DrivenSpider(Spider):
     # As in scrapy-redis: the Redis key that feeds it URLs. With one, it waits for more when nothing is due.
     redis_key: str | None = None
     _driver: Driver
+    _nutch_parts: Parts
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
@@ -88,7 +91,7 @@ class DrivenSpider(Spider):
             for warning in () if crawler.settings.getbool(IS_MEMBER) else warnings:
                 logger.warning("%s", warning)
             spider._driver = driver = Driver(crawler, config, spider._nutch_features(), spider)
-            driver.fetcher.parser.allowed_domains = spider._allowed_hosts
+            spider._nutch_parts = driver.parts
             driver.work = spider._nutch_plan(driver)
         except Exception as error:
             if driver:

@@ -11,9 +11,8 @@ import pyarrow as pa
 from scrapy import Request
 from scrapy.exceptions import CloseSpider
 
-from nutchscrapy.components import callbacks, stored_requests
+from nutchscrapy.components import callbacks, scrapy_private, stored_requests
 from nutchscrapy.components.callbacks import Visit
-from nutchscrapy.components.pipeline import SegmentPipeline
 from nutchscrapy.components.requests import response_from
 from nutchscrapy.errors import InputError, NutchError
 from nutchscrapy.fetch.outcomes import Outcome
@@ -28,9 +27,7 @@ from nutchscrapy.urls.allowed import is_allowed
 from nutchscrapy.urls.hosts import host_of
 
 if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
-
-    from nutchscrapy.fetch.fetcher import Fetcher
+    from nutchscrapy.crawl.driver import Driver
 
 logger = logging.getLogger("nutchscrapy")
 
@@ -39,21 +36,18 @@ _FOUND_PER_STEP = 200_000
 
 
 class SpiderPhases:
-    def __init__(self, crawler: Crawler, fetcher: Fetcher, crawldb: CrawlDb) -> None:
-        self._crawler, self._fetcher, self._crawldb = crawler, fetcher, crawldb
+    def __init__(self, driver: Driver, crawldb: CrawlDb) -> None:
+        self._crawler, self._fetcher, self._crawldb = driver.crawler, driver.fetcher, crawldb
+        self._callbacks, self._pipeline = driver.callbacks, driver.pipeline
         self._found: list[tuple[Any, ...]] = []
 
     @property
-    def _pipeline(self) -> SegmentPipeline:
-        return SegmentPipeline.of(self._crawler)
-
-    @property
     def has_failed(self) -> bool:
-        return self._pipeline.callbacks.has_failed
+        return self._callbacks.has_failed
 
     async def start(self, outputs: AsyncIterator[Any] | None = None) -> list[tuple[str, str]]:
         """Read the spider's start(), or what stands for it. Return the seeds: URLs with stored Requests."""
-        outputs = outputs or await self._pipeline.start
+        outputs = outputs or await self._callbacks.start
         seeds: list[tuple[str, str]] = []
         visit = Visit()
         visit.running.add(reading := asyncio.create_task(self._read_start(outputs, visit, seeds)))
@@ -66,7 +60,7 @@ class SpiderPhases:
 
     async def end_round(self) -> None:
         """Let the requests that belong to no page finish too."""
-        runner = self._pipeline.callbacks
+        runner = self._callbacks
         await self._fetcher.until_done(runner.strays.finish())
         self._keep(runner.strays, None, 1)
         runner.forget_requests()
@@ -82,9 +76,12 @@ class SpiderPhases:
     async def replay(self, segments: list[Segment]) -> tuple[int, int]:
         """Give each stored page to its callback again. Count the pages, and the new URLs."""
         fetcher, pages, added = self._fetcher, 0, 0
-        self._pipeline.callbacks.is_offline = True
+        self._callbacks.is_offline = True
         stored = self._stored_pages(segments)
-        while not fetcher.is_stopping and (batch := await fetcher.worker.run(next, stored, None)) is not None:
+        while (
+            not fetcher.stop.is_stopping
+            and (batch := await fetcher.steps.run(next, stored, None)) is not None
+        ):
             for start in range(0, len(batch), _REPLAYED_AT_ONCE):
                 if self._crawler.engine.running:
                     await asyncio.gather(
@@ -92,9 +89,9 @@ class SpiderPhases:
                     )
             pages += len(batch)
             if len(self._found) > _FOUND_PER_STEP:
-                added += await fetcher.worker.run(self.add_found)
-        fetcher.check()
-        return pages, added + await fetcher.worker.run(self.add_found)
+                added += await fetcher.steps.run(self.add_found)
+        fetcher.stop.check()
+        return pages, added + await fetcher.steps.run(self.add_found)
 
     async def _read_start(
         self, outputs: AsyncIterator[Any], visit: Visit, seeds: list[tuple[str, str]]
@@ -108,7 +105,7 @@ class SpiderPhases:
         except NutchError:
             raise
         except Exception as error:
-            if self._pipeline.callbacks.is_our_doing(error):
+            if self._callbacks.is_our_doing(error):
                 if self._crawler.engine.running:
                     raise InputError(f"start() failed: {visit.failure or error}") from error
             else:
@@ -116,22 +113,21 @@ class SpiderPhases:
                 raise InputError(f"start() raised {type(error).__name__}, so nothing was crawled") from error
 
     async def _take_start(self, outputs: AsyncIterator[Any], seeds: list[tuple[str, str]]) -> None:
-        pipeline, scraper = self._pipeline, self._crawler.engine.scraper
         first_forms: dict[str, str] = {}
         async for output in outputs:
             if not isinstance(output, Request):
-                await scraper.start_itemproc_async(output, response=None)
+                await scrapy_private.process_item(self._crawler.engine, output)
                 continue
-            self._fetcher.has_callbacks |= output.callback is not None
+            self._fetcher.spider.has_callbacks |= output.callback is not None
             if not stored_requests.is_storable(output):
-                pipeline.callbacks.take(output)
+                self._callbacks.take(output)
                 continue
             assert self._crawler.spider is not None
             stored = stored_requests.encode(output, self._crawler.spider)
             # A URL has one record, which holds only the first request for it.
             is_other = first_forms.setdefault(output.url.partition("#")[0], stored) != stored
             if is_other and output.dont_filter:
-                pipeline.callbacks.take(output)
+                self._callbacks.take(output)
             else:
                 seeds.append((output.url, stored))
 

@@ -47,7 +47,7 @@ def describe_crawl(round_name: str, step: str, tally: Tally, workers: Sequence[M
 
 
 def describe_worker(fetcher: Fetcher) -> dict[str, Any]:
-    tally = fetcher.tally
+    tally = fetcher.round.tally
     return {
         "name": process_name(),
         "done": tally.done,
@@ -103,7 +103,7 @@ def _lagging_hosts(fetcher: Fetcher, _period: int) -> list[dict[str, Any]]:
         pace = max(fetcher.config.delay, queue.crawl_delay, 1e-3)
         return max(queue.ready_at - monotonic(), 0) + len(queue.pages) * pace
 
-    waiting = {server.queue for server in fetcher.touched if server.queue.pages}
+    waiting = {server.queue for server in fetcher.round.touched if server.queue.pages}
     return [
         {"host": queue.key, "queued": len(queue.pages), "seconds": round(seconds(queue))}
         for queue in heapq.nlargest(_MOST_LAGGING, waiting, key=seconds)

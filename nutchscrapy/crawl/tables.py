@@ -12,7 +12,7 @@ from nutchscrapy.store.table import CrawlDb, HostDb, LinkDb
 class Tables:
     def __init__(self, crawl: CrawlFolder, fetcher: Fetcher, resources: ExitStack, *, seize: bool) -> None:
         """`seize` takes them from a leader that has lost its lease but may still hold their locks."""
-        self.crawl, guard = crawl, fetcher.check_lease
+        self.crawl, guard = crawl, fetcher.stop.check_lease
         self.crawldb = resources.enter_context(
             CrawlDb.write(crawl.crawldb, create=True, seize=seize, guard=guard)
         )

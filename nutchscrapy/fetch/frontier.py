@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 
 from nutchscrapy.config import Config
-from nutchscrapy.fetch.tasks import Queue, Task
+from nutchscrapy.fetch.tasks import AwaitedTask, Queue, RemoteTask, RobotsTask, Task
 
 
 class Frontier:
@@ -28,10 +28,12 @@ class Frontier:
 
     def add(self, task: Task) -> None:
         queue = task.server.queue
-        if task.turn and not (task.tries or task.is_loan):
+        if isinstance(task, (RobotsTask, RemoteTask)):
+            queue.urgent.append(task)
+        elif isinstance(task, AwaitedTask) and not task.tries:
             queue.pages.appendleft(task)  # a page in memory is waiting for it
         else:
-            (queue.robots_tasks if task.robots_for or task.is_loan else queue.pages).append(task)
+            queue.pages.append(task)
         self.queued += 1
         self.wake(queue)
 
@@ -57,7 +59,7 @@ class Frontier:
 
     def pop(self, queue: Queue) -> Task:
         self.queued -= 1
-        return queue.robots_tasks.pop(0) if queue.robots_tasks else queue.pages.popleft()
+        return queue.urgent.pop(0) if queue.urgent else queue.pages.popleft()
 
     def release(self, task: Task, ready_at: float) -> None:
         """The task's request has ended, and its queue must rest until then."""
@@ -73,13 +75,13 @@ class Frontier:
         self.wake(queue)
 
     def wake(self, queue: Queue) -> None:
-        if not queue.is_waiting and (queue.pages or queue.robots_tasks) and self._has_room(queue):
+        if not queue.is_waiting and (queue.pages or queue.urgent) and self._has_room(queue):
             queue.is_waiting = True
             heapq.heappush(self._heap, (self._ready_at(queue), next(self._order), queue))
 
     def remove(self, queue: Queue, unwanted: Callable[[Task], bool]) -> list[Task]:
-        removed = [task for task in (*queue.robots_tasks, *queue.pages) if unwanted(task)]
-        queue.robots_tasks = list(itertools.filterfalse(unwanted, queue.robots_tasks))
+        removed = [task for task in (*queue.urgent, *queue.pages) if unwanted(task)]
+        queue.urgent = list(itertools.filterfalse(unwanted, queue.urgent))
         queue.pages = deque(itertools.filterfalse(unwanted, queue.pages))
         self.queued -= len(removed)
         return removed
@@ -96,7 +98,7 @@ class Frontier:
 
     @staticmethod
     def _ready_at(queue: Queue) -> float:
-        waiting = queue.robots_tasks or queue.pages
+        waiting = queue.urgent or queue.pages
         return max(queue.ready_at, waiting[0].not_before) if waiting else 0.0
 
     def _has_room(self, queue: Queue) -> bool:

@@ -8,10 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
-from scrapy.exceptions import IgnoreRequest
-
 from nutchscrapy import clock
-from nutchscrapy.fetch.tasks import Deferral
 from nutchscrapy.net.guard import REFUSAL, PrivateAddressError
 from nutchscrapy.parse.mime import mime_type
 from nutchscrapy.status import BLOCKED, CALLBACK_FAILED, SUCCESS, Status
@@ -28,6 +25,7 @@ _GONE = {
     404: "notfound(14), lastModified=0: {}",
     410: "gone(11), lastModified=0: Http: 410 url={}",
 }
+_DENIED_BY_ROBOTS = "robots_denied(18), lastModified=0"
 _TEMPORARY = frozenset({302, 303, 307})
 _THROTTLED = frozenset({429, 503})
 _SECRET_HEADERS = frozenset(
@@ -42,14 +40,6 @@ _PASSING = frozenset({407, 408, 429})
 
 class TlsError(OSError):
     pass
-
-
-class Skipped(IgnoreRequest):
-    """A URL that we will not fetch, now or later."""
-
-
-class LeftDue(Deferral):
-    """An answer that says nothing about its page, which waits for the next run."""
 
 
 @dataclass(slots=True)
@@ -88,6 +78,10 @@ class Outcome:
     def refusal(self) -> str:
         """Why a URL is gone that no server was asked for."""
         return self.cause if self.is_blocked else "forbidden by robots.txt"
+
+    @property
+    def is_denied_by_robots(self) -> bool:
+        return self.protocol_status == _DENIED_BY_ROBOTS
 
     @property
     def is_blocked(self) -> bool:
@@ -129,12 +123,6 @@ def of_response(url: str, code: int, headers: RawHeaders, body: bytes, truncated
 def of_error(error: BaseException) -> Outcome:
     if isinstance(error, PrivateAddressError):
         return skipped(REFUSAL)
-    if isinstance(error, Skipped):
-        return skipped(str(error))
-    if isinstance(error, LeftDue):
-        return Outcome(Status.FETCH_RETRY, f"{CALLBACK_FAILED}, lastModified=0: {error}", clock.now())
-    if isinstance(error, IgnoreRequest):
-        return refused(f"a middleware ignored the request. {error}".strip())
     text = (str(error) or type(error).__name__).encode(errors="replace").decode()
     text = printable(without_credentials(text.partition("\n")[0]))[:300]
     outcome = _exception(text)
@@ -150,8 +138,13 @@ def skipped(reason: str) -> Outcome:
     return Outcome(Status.FETCH_GONE, f"{BLOCKED}, lastModified=0: {reason}", clock.now())
 
 
+def left_due(reason: str) -> Outcome:
+    """For an answer that says nothing about its page, which waits for the next run."""
+    return Outcome(Status.FETCH_RETRY, f"{CALLBACK_FAILED}, lastModified=0: {reason}", clock.now())
+
+
 def denied_by_robots() -> Outcome:
-    return Outcome(Status.FETCH_GONE, "robots_denied(18), lastModified=0", clock.now())
+    return Outcome(Status.FETCH_GONE, _DENIED_BY_ROBOTS, clock.now())
 
 
 def refused(reason: str) -> Outcome:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from time import monotonic
-from typing import Any, Protocol
+from typing import Protocol
 
 from nutchscrapy import clock
 from nutchscrapy.config import Config
@@ -12,7 +12,7 @@ from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.frontier import Frontier
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.fetch.servers import Servers
-from nutchscrapy.fetch.tasks import Queue, Server, Task
+from nutchscrapy.fetch.tasks import AwaitedTask, PageTask, Queue, RobotsTask, Server, Task
 from nutchscrapy.net import robots
 from nutchscrapy.net.body import TIME_LIMIT
 from nutchscrapy.status import HAS_CONTENT, Status
@@ -33,10 +33,10 @@ class Listener(Protocol):
     def deferred(self, task: Task, reason: str) -> None:
         """The task gets no record, so its URL stays due."""
 
-    def send_errand(self, location: str, task: Task, vouched: bool) -> bool:
+    def follow_robots_redirect(self, location: str, task: RobotsTask, vouched: bool) -> bool:
         """Queue the next hop of a request for robots.txt, if it can be fetched."""
 
-    def remember_now(self) -> None:
+    def save_servers(self) -> None:
         """Save the changed servers at once: a kill must not make us forget a pause."""
 
 
@@ -48,13 +48,13 @@ class Politeness:
         self._obey_robots = obey_robots
         self._longest_wait = longest_wait(config)
         self.frontier = Frontier(config, self._next_task)
-        # When AutoThrottle next lets a queue start.
-        self.throttled_until: Callable[[str], float] = lambda key: 0.0
-        # Set if the crawl logs in, with the test for URLs that would end the session.
-        self.session: Any = None
-        self.refusal: Callable[[Task], Outcome | None] | None = None
+        self._checks: list[Callable[[Task], Outcome | None]] = []
         # While pages are held back, the queues that have some.
         self._held: set[Queue] | None = None
+
+    def add_check(self, check: Callable[[Task], Outcome | None]) -> None:
+        """Ask it just before each request but robots.txt's. An outcome from it takes the request's place."""
+        self._checks.append(check)
 
     def hold_pages(self) -> None:
         """Send only robots.txt requests and those that somebody awaits."""
@@ -68,7 +68,7 @@ class Politeness:
     def add(self, task: Task) -> None:
         server = task.server
         server.is_vouched |= task.vouched
-        if task.listed and task.listed.status in HAS_CONTENT:
+        if isinstance(task, PageTask) and task.listed.status in HAS_CONTENT:
             server.round.known_pages += 1
         if server.queue.ready_at > monotonic() + self._longest_wait and not server.round.set_aside:
             self._check_pause(server.queue)
@@ -77,10 +77,11 @@ class Politeness:
         else:
             self.frontier.add(task)
 
-    def answered(self, task: Task, outcome: Outcome) -> bool:
-        """Take in a request's end. True means that its outcome is final and goes to the spider."""
+    def answered(self, task: Task, outcome: Outcome, throttle: float = 0.0) -> bool:
+        """Take in a request's end, and AutoThrottle's delay. Return whether the task is queued again."""
         server, queue, now = task.server, task.server.queue, monotonic()
-        if task.robots_for:
+        robots_task = task if isinstance(task, RobotsTask) else None
+        if robots_task:
             if outcome.truncated == TIME_LIMIT:
                 # The rules that did not arrive may forbid anything.
                 outcome = outcomes.of_error(TimeoutError("timed out"))
@@ -91,33 +92,27 @@ class Politeness:
         wait = 0.0
         if not outcome.is_blocked and server.origin != _LOCAL:
             pause = self._note(task, outcome)
-            if task.robots_for and not outcome.problem:
-                self._read_robots(task, outcome)
+            if robots_task and not outcome.problem:
+                self._read_robots(robots_task, outcome)
             # robots.txt is no page: counting it would starve a host whose delay outlasts the cached rules.
-            if not (task.robots_for and queue.crawl_delay > self._longest_wait):
+            if not (robots_task and queue.crawl_delay > self._longest_wait):
                 pause = max(pause, queue.crawl_delay)
-            wait = max(pause, self._config.delay, self.throttled_until(queue.key) - now)
+            wait = max(pause, self._config.delay, throttle)
             if outcome.is_throttled or pause > self._longest_wait:
                 server.paused_until = clock.now() + int(pause * clock.SECOND) + 1
                 self._servers.changed.add(server)
-                self._listener.remember_now()
+                self._listener.save_servers()
         self.frontier.release(task, now + wait)
         if wait > self._longest_wait:
             self._check_pause(queue)
-        if (
-            outcome.is_worth_retrying
-            and task.may_retry
-            and task.tries <= self._config.retry_times
-            and not server.round.set_aside
-        ):
+        retries = self._config.retry_times if task.retry_times is None else task.retry_times
+        if outcome.is_worth_retrying and task.tries <= retries and not server.round.set_aside:
             task.not_before = now + self._backoff(task.tries - 1)
             self.frontier.add(task)
-            return False
-        if task.robots_for:
-            if outcome.problem or outcome.is_blocked:
-                self._robots_failed(task, outcome)
-            return False
-        return True
+            return True
+        if robots_task and (outcome.problem or outcome.is_blocked):
+            self._robots_failed(robots_task, outcome)
+        return False
 
     def release(self, task: Task, wait: float = 0.0) -> None:
         """Its answer is not known here: a middleware has replaced its request, or another worker sent it."""
@@ -132,8 +127,14 @@ class Politeness:
         self.add(task)
         pages = task.server.queue.pages
         if pages and pages[-1] is task:
-            place = next(n for n, other in enumerate(pages) if other is task or other.request is None)
+            place = next(n for n, other in enumerate(pages) if other is task or not _was_replaced(other))
             pages.insert(place, pages.pop())
+
+    def ask_robots(self, server: Server, vouched: bool) -> RobotsTask:
+        """The request for a server's robots.txt. Its pages wait for the answer."""
+        server.is_asking_robots = True
+        self._servers.set_rules(server, None)
+        return RobotsTask(server.origin + "/robots.txt", server, vouched, wanted_by=server)
 
     def set_aside(self, server: Server, reason: str) -> None:
         if not server.round.set_aside:
@@ -143,7 +144,7 @@ class Politeness:
             self.frontier.wake(server.queue)
 
     def _next_task(self, queue: Queue, now: float) -> Task | None:
-        if queue.robots_tasks:
+        if queue.urgent:
             return self.frontier.pop(queue)
         while queue.pages:
             if self._held is not None and not self._put_awaited_first(queue):
@@ -154,14 +155,16 @@ class Politeness:
             if task.not_before > now:
                 self.frontier.wake(queue)
                 return None
-            if self.refusal and (refusal := self.refusal(task)):
+            if self._checks and (
+                refusal := next(filter(None, (check(task) for check in self._checks)), None)
+            ):
                 self.frontier.pop(queue).outcome = refusal
                 self._listener.finished(task)
                 continue
             if not self._obey_robots or server.origin == _LOCAL or _is_exempt(task):
                 return self.frontier.pop(queue)
             if server.rules is None or server.robots_time + robots.LIFETIME_MS < clock.now():
-                return None if server.is_asking_robots else self._ask_robots(task)
+                return None if server.is_asking_robots else self.ask_robots(server, task.vouched)
             self.frontier.pop(queue)
             if server.rules.allows(task.url[len(server.origin) :]):
                 return task
@@ -171,16 +174,16 @@ class Politeness:
 
     @staticmethod
     def _put_awaited_first(queue: Queue) -> bool:
-        if task := next((task for task in queue.pages if task.turn), None):
+        if task := next((task for task in queue.pages if isinstance(task, AwaitedTask)), None):
             queue.pages.remove(task)
             queue.pages.appendleft(task)
         return task is not None
 
     def _note(self, task: Task, outcome: Outcome) -> float:
         """Update the server's account, and return the seconds it has asked us to pause."""
-        server, seen = task.server, task.server.round
+        server, seen, is_robots = task.server, task.server.round, isinstance(task, RobotsTask)
         if outcome.problem is None:
-            if not task.robots_for:
+            if not is_robots:
                 seen.answers += 1
                 seen.failures_in_a_row = 0
                 if server.backoff_level:
@@ -189,13 +192,13 @@ class Politeness:
         else:
             seen.failure = outcome
             # Retries come last and together, so only first tries say how the server is doing.
-            if task.tries == 1 and not task.robots_for:
+            if task.tries == 1 and not is_robots:
                 seen.failures_in_a_row += 1
             if task.tries == 1 and outcome.is_throttled:
                 server.backoff_level = min(server.backoff_level + 1, 20)
             if 0 < self._config.max_failures <= seen.failures_in_a_row:
                 self.set_aside(server, f"{seen.failures_in_a_row} URLs failed in a row ({outcome.problem})")
-        if outcome.symptom is not None and task.listed:
+        if outcome.symptom is not None and isinstance(task, PageTask):
             self._watch_for_outage(server, outcome.symptom, task.listed.status in HAS_CONTENT)
         if not outcome.is_throttled:
             return 0.0
@@ -231,7 +234,7 @@ class Politeness:
 
     def _give_up(self, task: Task, reason: str) -> None:
         failure = task.server.round.failure
-        if task.robots_for:
+        if isinstance(task, RobotsTask):
             self._robots_failed(task, task.outcome or outcomes.refused(reason))
             return
         if (
@@ -246,18 +249,10 @@ class Politeness:
         else:
             self._listener.finished(task)
 
-    def _ask_robots(self, page: Task) -> Task:
-        server = page.server
-        server.is_asking_robots = True
-        self._servers.set_rules(server, None)
-        url = server.origin + "/robots.txt"
-        return Task(url, server, page.vouched, robots_for=server, size_limit=robots.SIZE_LIMIT)
-
-    def _read_robots(self, task: Task, outcome: Outcome) -> None:
-        server, agents = task.robots_for, self._servers.agents
-        assert server is not None
+    def _read_robots(self, task: RobotsTask, outcome: Outcome) -> None:
+        server, agents = task.wanted_by, self._servers.agents
         location = outcome.location if task.redirects < self._config.robots_redirect_max else None
-        if location and self._listener.send_errand(location, task, bool(outcome.private)):
+        if location and self._listener.follow_robots_redirect(location, task, bool(outcome.private)):
             return
         if 200 <= (outcome.http_status or 0) < 300:
             rules = robots.parse(outcome.body or b"", agents)
@@ -271,13 +266,12 @@ class Politeness:
         if server.crawl_delay:
             if server.crawl_delay <= self._longest_wait:
                 server.queue.ready_at = max(server.queue.ready_at, monotonic() + server.crawl_delay)
-            self._listener.remember_now()
+            self._listener.save_servers()
         self.frontier.wake(server.queue)
 
-    def _robots_failed(self, task: Task, outcome: Outcome) -> None:
+    def _robots_failed(self, task: RobotsTask, outcome: Outcome) -> None:
         """RFC 9309, 2.3.1.4: while robots.txt is unreachable, nothing may be fetched."""
-        server = task.robots_for
-        assert server is not None
+        server = task.wanted_by
         server.is_asking_robots = False
         if outcome.is_blocked and not task.redirects:
             # The refusal is the page's: the next one may be vouched for.
@@ -294,5 +288,8 @@ class Politeness:
 
 
 def _is_exempt(task: Task) -> bool:
-    """Scrapy's switch counts for a request that is sent at once, such as a login's."""
-    return bool(task.turn and task.request and task.request.meta.get("dont_obey_robotstxt"))
+    return isinstance(task, AwaitedTask) and not task.obeys_robots
+
+
+def _was_replaced(task: Task) -> bool:
+    return isinstance(task, AwaitedTask) or task.replacement is not None

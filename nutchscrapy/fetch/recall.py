@@ -14,11 +14,11 @@ _POLL_SECONDS = 0.02
 
 async def drain(fetcher: Fetcher) -> None:
     """Return once no request is out and no page is with the spider. What is left gets no record."""
-    frontier, give_up_at = fetcher.frontier, monotonic() + _GRACE
+    frontier, stop, give_up_at = fetcher.frontier, fetcher.stop, monotonic() + _GRACE
     # A spider that is closing leaves its unfinished pages where they are.
-    while fetcher.downloads.are_running() or (fetcher.has_loose_ends and not fetcher.is_closing):
-        if monotonic() > give_up_at or not fetcher.holds_lease():
-            fetcher.downloads.cut_off()
+    while fetcher.engine.is_downloading() or (fetcher.dispatcher.has_loose_ends and not stop.is_closing):
+        if monotonic() > give_up_at or not stop.holds_lease():
+            fetcher.engine.cancel_downloads()
         await asyncio.sleep(_POLL_SECONDS)
     for task in list(frontier.in_flight):
         frontier.release(task, 0.0)
@@ -29,17 +29,16 @@ async def drain(fetcher: Fetcher) -> None:
 
 async def withdraw(fetcher: Fetcher) -> None:
     """Before a lease is given up, whatever has ended the work."""
-    fetcher.recall()
+    fetcher.stop.recall()
     await drain(fetcher)
 
 
 async def start_afresh(fetcher: Fetcher) -> None:
     """After a recall, a lost lease or a failure. A crawl that is closing stays so."""
-    if fetcher.is_closing:
+    if fetcher.stop.is_closing:
         return
     await withdraw(fetcher)
-    await fetcher.worker.run(lambda: None)  # a step that was cut short may still be unwinding
-    fetcher.downloads.seen.clear()  # a page that is fetched again must have its requests sent again
-    fetcher.touched.clear()
+    await fetcher.steps.run(lambda: None)  # a step that was cut short may still be unwinding
+    fetcher.round.abandon()
     fetcher.servers.forget(list(fetcher.servers.by_origin.values()))
-    fetcher.carry_on()
+    fetcher.stop.resume()

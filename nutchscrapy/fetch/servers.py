@@ -14,7 +14,7 @@ from nutchscrapy.fetch.tasks import Queue, Server, Site
 from nutchscrapy.net import robots
 from nutchscrapy.net.dns import Resolver
 from nutchscrapy.steps.hostdb import longest_wait
-from nutchscrapy.urls.hosts import domain_of, host_of, site_of
+from nutchscrapy.urls.hosts import domain_of, host_of, origin_of, site_of
 
 # Past either, idle servers are forgotten. What matters about them is on disk.
 _MOST_SERVERS = 10_000
@@ -88,7 +88,14 @@ class Servers:
     def forget_all(self, last_stop: int, *, was_clean: bool) -> None:
         """Another process may have contacted any of them since, up to that moment."""
         self.forget([server for server in self.by_origin.values() if server.queue.is_idle])
-        self.last_stop, self.was_clean = last_stop, was_clean
+        self.note_last_stop(last_stop, was_clean=was_clean)
+
+    def note_last_stop(self, moment: int, *, was_clean: bool) -> None:
+        self.last_stop, self.was_clean = moment, was_clean
+
+    def vouches_for(self, url: str) -> bool:
+        server = self.by_origin.get(origin_of(url))
+        return server is not None and server.is_vouched
 
     async def sites(self, hosts: list[str]) -> list[str]:
         """For each host, the unit that only one process at a time may contact."""

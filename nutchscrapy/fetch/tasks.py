@@ -5,25 +5,14 @@ from __future__ import annotations
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from scrapy.exceptions import IgnoreRequest
-
+from nutchscrapy.net import robots
 from nutchscrapy.store import schemas
 
 if TYPE_CHECKING:
-    from scrapy import Request
-
     from nutchscrapy.fetch.outcomes import Outcome
-    from nutchscrapy.net.robots import Robots
-
-# The one meta key of ours that a Request carries.
-TASK = "nutch_task"
-
-
-class Deferral(IgnoreRequest):
-    """A request that cannot be sent in this round, since its host is set aside or the crawl is stopping."""
 
 
 class Listed(NamedTuple):
@@ -49,7 +38,7 @@ class Site:
     """The hosts of one domain."""
 
     active: int = 0
-    # Like `Queue.robots_tasks`, it is nearly always empty, and an empty deque takes 760 bytes.
+    # Like `Queue.urgent`, it is nearly always empty, and an empty deque takes 760 bytes.
     parked: list[Queue] = field(default_factory=list)
 
 
@@ -64,13 +53,13 @@ class Queue:
     active: int = 0
     is_waiting: bool = False
     servers: list[Server] = field(default_factory=list)
-    # robots.txt requests go first, since other queues may be waiting for them.
-    robots_tasks: list[Task] = field(default_factory=list)
+    # Requests for robots.txt and other workers' turns go first, since other queues may be waiting for them.
+    urgent: list[Task] = field(default_factory=list)
     pages: deque[Task] = field(default_factory=deque)
 
     @property
     def is_idle(self) -> bool:
-        return not (self.active or self.is_waiting or self.robots_tasks or self.pages)
+        return not (self.active or self.is_waiting or self.urgent or self.pages)
 
 
 @dataclass(slots=True, eq=False)
@@ -90,7 +79,7 @@ class Server:
     outage_since: int = 0
     problem: str | None = None
     robots_time: int = 0
-    rules: Robots | None = None
+    rules: robots.Robots | None = None
 
     is_asking_robots: bool = False
     is_vouched: bool = False
@@ -116,30 +105,67 @@ class RoundState:
     set_aside: str | None = None
 
 
+class Refusal(NamedTuple):
+    """Why an awaited request gets no turn. Unless it is final, a later round may send the request."""
+
+    reason: str
+    is_final: bool = False
+
+
 @dataclass(slots=True, eq=False)
 class Task:
-    """A row of the fetch list, a request for robots.txt, or a Request that someone else made."""
+    """One request's place in the frontier."""
 
     url: str
     server: Server
+    # Whether it may reach a private address.
     vouched: bool
-    listed: Listed | None = None
-    # The server whose rules this request is after, and the redirects that led here.
-    robots_for: Server | None = None
-    redirects: int = 0
+    _: KW_ONLY
+    # 0 and None stand for the crawl's own limits.
     size_limit: int = 0
-    # Where a listed page has sent us, if that is the page itself but for a session or tracking parameter.
-    detour: str | None = None
-    # What a middleware has put in place of a listed page's request.
-    request: Request | None = None
-    # For someone else's Request: what it awaits before it is sent, and whether that is for another try.
-    turn: asyncio.Future[None] | None = None
-    is_repeating: bool = False
-    may_retry: bool = True
-    peer: str | None = None
-    # A turn that another worker has borrowed; and, in that worker, how to give it back.
-    is_loan: bool = False
-    on_release: Callable[[], None] | None = None
+    retry_times: int | None = None
     tries: int = 0
     not_before: float = 0.0
+    # The address that answered.
+    peer: str | None = None
     outcome: Outcome | None = None
+    # The request that a middleware has put in place of the task's own.
+    replacement: object = None
+    on_release: Callable[[], None] | None = None
+
+
+@dataclass(slots=True, eq=False)
+class PageTask(Task):
+    """A row of the fetch list."""
+
+    listed: Listed
+    # Where the page has sent us, if that is the page itself but for a session or tracking parameter.
+    detour: str | None = None
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class RobotsTask(Task):
+    """A request for robots.txt, which redirects may have led to another server."""
+
+    wanted_by: Server
+    redirects: int = 0
+    size_limit: int = robots.SIZE_LIMIT
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class AwaitedTask(Task):
+    """A request that is on no list. Whoever made it waits for its turn, and then sends it."""
+
+    turn: asyncio.Future[Refusal | None] = field(
+        default_factory=lambda: asyncio.get_running_loop().create_future()
+    )
+    # Whether the turn is for another try.
+    is_repeating: bool = False
+    obeys_robots: bool = True
+    # Whether it is a form or a part of a login, and so no link that was merely found.
+    is_deliberate: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class RemoteTask(AwaitedTask):
+    """A turn for a request that another worker will send."""

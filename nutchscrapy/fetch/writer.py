@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from time import monotonic
 from typing import Any
 
@@ -12,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nutchscrapy import clock
+from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.fetch.step_thread import StepThread
-from nutchscrapy.fetch.tasks import Server, Task
+from nutchscrapy.fetch.tasks import PageTask, Server
 from nutchscrapy.parse.document import Parse
 from nutchscrapy.scoring.filters import replaced
 from nutchscrapy.steps.outages import HEALTHY
@@ -21,6 +23,7 @@ from nutchscrapy.steps.parse import SegmentParser, save_parsed
 from nutchscrapy.store import schemas
 from nutchscrapy.store.journal import Journal, journal_in
 from nutchscrapy.store.manifest import is_past
+from nutchscrapy.store.parquet import conform
 from nutchscrapy.store.segment import SCHEMAS, Part, Segment
 
 _JOURNAL_BYTES = 4 * 1024 * 1024
@@ -28,7 +31,16 @@ _SEAL_BYTES = 16 * 1024 * 1024
 # A slow crawl still shows in the views this often, at a few files each time.
 _SEAL_SECONDS = 900.0
 _MOST_UNSEALED_BYTES = 2 * _SEAL_BYTES
-_FIRST_CARRIED = -len(schemas.CARRIED)
+# Where a task has each column of its row. A field of Outcome that is named after a column fills it.
+_SOURCES = {
+    **{each.name: f"outcome.{each.name}" for each in fields(Outcome) if each.name in schemas.FETCH.names},
+    **{name: f"listed.{name}" for name in schemas.CARRIED},
+    "url": "url",
+    "tries": "tries",
+    "fetch_time": "outcome.time",
+}
+_ROW = pa.schema(map(schemas.FETCH.field, ["segment", *_SOURCES]))
+_row_of = attrgetter(*_SOURCES.values())
 
 
 @dataclass(slots=True)
@@ -47,14 +59,15 @@ class SegmentWriter:
         self,
         segment: Segment,
         parser: SegmentParser,
-        worker: StepThread,
+        steps: StepThread,
         has_room: asyncio.Event,
         on_sealed: Callable[[asyncio.Future[None]], None],
+        flush_items: Callable[[], None] = lambda: None,
     ) -> None:
         self._segment = segment
         self._name = segment.name
         self._parser = parser
-        self._worker = worker
+        self._steps = steps
         self._syncer = StepThread("sync")
         self._has_room = has_room
         self._on_sealed = on_sealed
@@ -66,10 +79,13 @@ class SegmentWriter:
         self._sync_at, self._is_dirty = monotonic() + self._chunk.journal.sync_seconds, False
         self._has_failed = False
         # Runs before pages are recorded as done, so that their items are safe first.
-        self.before_journal: Callable[[], None] = lambda: None
+        self._flush_items = flush_items
+
+    async def open(self) -> None:
+        await self._steps.run(self.recover)
 
     def recover(self) -> None:
-        """Seal what a fetcher that was killed left in its journals. Runs in the worker."""
+        """Seal what a fetcher that was killed left in its journals. Runs in the step thread."""
         segment, epoch = self._segment, self._segment.manifest.epoch
         # A fenced fetcher may wake and write more journals, of pages that another has fetched since.
         counted = segment.state.get("journals", "")
@@ -87,18 +103,10 @@ class SegmentWriter:
                 journal.delete()
         self._chunk = self._next_chunk(segment.state.get("sealed", 0))
 
-    def add(self, task: Task, parse: Parse | None = None) -> None:
-        got, listed = task.outcome, task.listed
-        assert got is not None and listed is not None
-        self._rows.append(
-            (
-                *(task.url, got.status, got.time, got.protocol_status, task.tries, got.http_status),
-                *(got.response_ms, got.private, got.content_type, got.headers, got.body, got.truncated),
-                *(got.etag, got.last_modified, got.location, got.symptom, got.requests, got.only_requests),
-                *listed[_FIRST_CARRIED:],
-                self._name,
-            )
-        )
+    def add(self, task: PageTask, parse: Parse | None = None) -> None:
+        got = task.outcome
+        assert got is not None
+        self._rows.append((self._name, *_row_of(task)))
         if parse is not None:
             self._chunk.parses[task.url] = parse
         self._row_bytes += len(got.body or b"") + 1024
@@ -116,8 +124,8 @@ class SegmentWriter:
         """Hand what has arrived to the system, which keeps it if we are killed; sync or seal if due."""
         if self._rows:
             rows, self._rows, self._row_bytes = self._rows, [], 0
-            self.before_journal()
-            self._append("fetch", schemas.batch_of(rows, schemas.FETCH))
+            self._flush_items()
+            self._append("fetch", conform(schemas.batch_of(rows, _ROW), schemas.FETCH))
             self.pages_written += len(rows)
         chunk = self._chunk
         if chunk.size >= _SEAL_BYTES or (chunk.size and monotonic() - chunk.began > _SEAL_SECONDS):
@@ -178,7 +186,7 @@ class SegmentWriter:
                 self._has_room.set()
             self._on_sealed(future)
 
-        future = self._worker.run(self._seal, chunk)
+        future = self._steps.run(self._seal, chunk)
         self._sealing[future] = chunk.journal
         future.add_done_callback(sealed)
 

@@ -79,14 +79,11 @@ class NutchSpider(DrivenSpider):
         return self._nutch_arguments.conf
 
     def _nutch_features(self) -> SpiderFeatures:
+        from nutchscrapy.components.scrapy_private import overrides_default_callback
         from nutchscrapy.crawl.arguments import switch
 
         kind = type(self)
-        has_callbacks = (
-            isinstance(self, SitemapSpider)
-            or kind.parse is not Spider.parse
-            or kind._parse is not Spider._parse
-        )
+        has_callbacks = isinstance(self, SitemapSpider) or overrides_default_callback(kind)
         has_own_start = kind.start is not Spider.start
         has_login = _takes_no_argument(getattr(self, "login", None))
         follows = switch("follow_outlinks", self.follow_outlinks)
@@ -96,6 +93,7 @@ class NutchSpider(DrivenSpider):
             follows_outlinks=follows,
             may_have_callbacks=has_own_start and _has_method_for_responses(kind),
             keeps_cookies=has_callbacks or has_own_start,
+            has_allowed_domains=hasattr(self, "allowed_domains"),
             has_login=has_login,
             judges_logins=has_login or kind.is_logged_out is not NutchSpider.is_logged_out,
         )

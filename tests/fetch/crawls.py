@@ -21,8 +21,8 @@ TEXT = {"Content-Type": "text/plain"}
 class Crawl:
     """`crawl["name"]` is a site, made on first use."""
 
-    def __init__(self, web, folder):
-        self.web, self.folder = web, folder
+    def __init__(self, web, folder, settings=None):
+        self.web, self.folder, self.settings = web, folder, settings or {}
         self.sites, self.seeds, self.names = {}, [], {}
         self.log, self.exit_code = "", None
 
@@ -57,7 +57,7 @@ class Crawl:
         }
         return start_crawl(
             self.folder,
-            settings=settings,
+            settings=self.settings | (settings or {}),
             env=patches | (env or {}),
             seeds="seeds.txt",
             depth=depth,
@@ -94,9 +94,9 @@ class Crawl:
 
 
 @contextmanager
-def shared_crawl(tmp_path_factory):
+def shared_crawl(tmp_path_factory, settings=None):
     with closing(Web()) as web:
-        yield Crawl(web, tmp_path_factory.mktemp("crawl"))
+        yield Crawl(web, tmp_path_factory.mktemp("crawl"), settings)
 
 
 def ordinary(request):

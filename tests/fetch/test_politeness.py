@@ -5,7 +5,7 @@ from email.utils import formatdate
 
 import pytest
 
-from tests.fetch.crawls import always, in_turn, ordinary, requested, shared_crawl, wait_until
+from tests.fetch.crawls import Crawl, always, in_turn, ordinary, requested, shared_crawl, wait_until
 from tests.webserver import Reply, fresh_address
 
 DELAY = 0.2
@@ -22,9 +22,14 @@ def gaps_of(*sites):
     return [log[index].start - log[index - 1].end for index in range(1, len(log))]
 
 
+@pytest.fixture
+def crawl(web, tmp_path, components):
+    return Crawl(web, tmp_path, components)
+
+
 @pytest.fixture(scope="module")
-def mixed(tmp_path_factory):
-    with shared_crawl(tmp_path_factory) as crawl:
+def mixed(tmp_path_factory, components):
+    with shared_crawl(tmp_path_factory, components) as crawl:
         crawl.seed("slow", 3, slowly)
         crawl.site("other port", host=crawl["slow"].host)
         crawl.seed("other port", 2)

@@ -4,7 +4,7 @@ import pytest
 
 from nutchscrapy.net.guard import Guard
 from tests.fetch.certificates import Authority
-from tests.fetch.crawls import SECRET, TEXT, always, ordinary, shared_crawl
+from tests.fetch.crawls import SECRET, TEXT, Crawl, always, ordinary, shared_crawl
 from tests.webserver import Reply, fresh_address, html
 
 LARGE = 5_000_000
@@ -79,9 +79,14 @@ def add_tls_sites(crawl, authority):
         crawl.seed(name)
 
 
+@pytest.fixture
+def crawl(web, tmp_path, components):
+    return Crawl(web, tmp_path, components)
+
+
 @pytest.fixture(scope="module", params=[False, True], ids=["asyncio", "twisted"])
-def guarded(request, tmp_path_factory):
-    with shared_crawl(tmp_path_factory) as crawl:
+def guarded(request, tmp_path_factory, components):
+    with shared_crawl(tmp_path_factory, components) as crawl:
         authority = Authority(crawl.folder)
         public = add_public_pages(crawl)
         add_tls_sites(crawl, authority)

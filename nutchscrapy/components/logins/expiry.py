@@ -11,9 +11,9 @@ from scrapy.utils.defer import ensure_awaitable
 
 from nutchscrapy.components.logins.logout_guard import FOR_LOGIN
 from nutchscrapy.components.logins.session import LoginError
-from nutchscrapy.components.wiring import fetcher_of
-from nutchscrapy.fetch.outcomes import LeftDue
-from nutchscrapy.fetch.tasks import TASK
+from nutchscrapy.components.refusals import LeftDue
+from nutchscrapy.components.wiring import TASK, parts_of
+from nutchscrapy.fetch.tasks import PageTask, RobotsTask
 from nutchscrapy.status import HAS_CONTENT
 from nutchscrapy.text import without_credentials
 from nutchscrapy.urls.hosts import origin_of
@@ -47,9 +47,10 @@ class ExpiryMiddleware:
     """Runs after the cookies are taken from a response, and before a redirect is followed."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler, self._fetcher = crawler, fetcher_of(crawler)
-        assert self._fetcher.politeness.session is not None
-        self._session = self._fetcher.politeness.session
+        self._crawler, self._fetcher = crawler, parts_of(crawler).fetcher
+        session = parts_of(crawler).session
+        assert session is not None
+        self._session = session
         self._suspects: dict[str, _Suspect] = {}
         self._forbidden: Counter[str] = Counter()
         self._successes = self._in_a_row = self._in_vain = self._reported = 0
@@ -69,7 +70,7 @@ class ExpiryMiddleware:
         if request.meta.get(FOR_LOGIN):
             session.note_answer(request, response)
             return response
-        if generation is None or (task and task.robots_for) or not session.is_logged_in_to(url):
+        if generation is None or isinstance(task, RobotsTask) or not session.is_logged_in_to(url):
             return response
         if not await self._is_logged_out(request, response):
             self._note_success(url, response.status)
@@ -95,7 +96,7 @@ class ExpiryMiddleware:
         if status in (304, 429) or status >= 500 or (status == 200 and self._session.is_door(request.url)):
             return False
         judge: Any = getattr(self._crawler.spider, "is_logged_out", None)
-        if judge is None or not self._fetcher.shares:
+        if judge is None or not self._session.spider_judges:
             return self.looks_logged_out(response)
         # The spider's test may use selectors, whatever the answer is.
         if not isinstance(response, TextResponse):
@@ -120,7 +121,7 @@ class ExpiryMiddleware:
 
     def _refused_all_the_same(self, request: Request, response: Response) -> Response:
         task = request.meta.get(TASK)
-        listed = task and task.listed
+        listed = task.listed if isinstance(task, PageTask) else None
         should_be_open = listed and (listed.seed or listed.status in HAS_CONTENT)
         if response.status == 403 and (self._successes or not should_be_open):
             self._forbidden[origin_of(request.url)] += self._session.has_hook
@@ -139,5 +140,5 @@ class ExpiryMiddleware:
         raise LeftDue(f"refused in spite of {means}")
 
     def _stop(self, problem: str) -> NoReturn:
-        self._fetcher.stop(LoginError(problem))
+        self._fetcher.stop.fail(LoginError(problem))
         raise LeftDue(problem)

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from nutchscrapy.components.logins.credentials import merged_cookies
 from nutchscrapy.components.logins.logout_guard import FOR_LOGIN
-from nutchscrapy.components.wiring import fetcher_of
+from nutchscrapy.components.wiring import parts_of
 from nutchscrapy.urls.hosts import origin_of
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class CredentialsMiddleware:
     """Runs last on the way out and first on the way back, so no redirect, cache or spider gets a copy."""
 
     def __init__(self, crawler: Crawler) -> None:
-        session = fetcher_of(crawler).politeness.session
+        session = parts_of(crawler).session
         assert session is not None
         self._keyring = session.keyring
         self._last_realms: dict[str, str] = {}

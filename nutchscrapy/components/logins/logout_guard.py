@@ -9,6 +9,7 @@ from scrapy.utils.url import url_is_from_any_domain
 
 from nutchscrapy.components.logins.logout_links import is_logout_or_delete
 from nutchscrapy.fetch import outcomes
+from nutchscrapy.fetch.tasks import AwaitedTask
 
 if TYPE_CHECKING:
     from nutchscrapy.fetch.tasks import Task
@@ -23,8 +24,7 @@ class LogoutGuard:
         self._is_logged_in_to, self._basic_domain = is_logged_in_to, basic_domain
 
     def __call__(self, task: Task) -> outcomes.Outcome | None:
-        request = task.request
-        if request and (request.method != "GET" or request.meta.get(FOR_LOGIN)):
+        if isinstance(task, AwaitedTask) and task.is_deliberate:
             return None
         if self._is_inside(task.url) and is_logout_or_delete(task.url):
             return outcomes.skipped("skipped as a logout or delete link (http.auth.skip.logout)")

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 from scrapy import Request
 from scrapy.http import Response
 
-from nutchscrapy.components.callbacks import Visit, is_logging_in
+from nutchscrapy.components.callbacks import Callbacks, Visit, is_logging_in
 from nutchscrapy.components.logins.credentials import Keyring, Login, read_logins
 from nutchscrapy.components.logins.logout_guard import FOR_LOGIN
-from nutchscrapy.components.pipeline import SegmentPipeline
+from nutchscrapy.components.refusals import Deferral
 from nutchscrapy.errors import NutchError
-from nutchscrapy.fetch.tasks import Deferral
 from nutchscrapy.store.table import CrawlDb
 from nutchscrapy.text import without_credentials
 from nutchscrapy.urls.hosts import host_of, origin_of, site_of
@@ -38,9 +37,20 @@ class LoginError(NutchError):
 
 
 class Session:
-    def __init__(self, crawler: Crawler, fetcher: Fetcher, logins: list[Login], *, has_hook: bool) -> None:
+    def __init__(
+        self,
+        crawler: Crawler,
+        fetcher: Fetcher,
+        callbacks: Callbacks,
+        logins: list[Login],
+        *,
+        has_hook: bool,
+        spider_judges: bool,
+    ) -> None:
         self._crawler, self._fetcher, self._fixed_logins = crawler, fetcher, logins
-        self.has_hook = has_hook
+        self._callbacks, self.has_hook = callbacks, has_hook
+        # Whether the spider's `is_logged_out` must be given responses.
+        self.spider_judges = spider_judges
         self.keyring = Keyring(logins)
         # Counts the logins that have ended well.
         self.generation = 0
@@ -51,7 +61,7 @@ class Session:
         self._sites: set[str] = set()
         # Where a visitor is sent to log in, without the query.
         self._doors: set[str] = set()
-        fetcher.before_list.append(self._before_list)
+        fetcher.spider.before_list.append(self._before_list)
 
     @property
     def is_valid(self) -> bool:
@@ -81,7 +91,7 @@ class Session:
             self._is_valid = False
             self._fetcher.politeness.hold_pages()
             self._running = asyncio.get_running_loop().create_future()
-            self._fetcher.spawn(self._log_in(self._running))
+            self._fetcher.dispatcher.spawn(self._log_in(self._running))
 
     async def admit(self, request: Request) -> None:
         """Keep a request that is on no list waiting for the login, unless it is part of it."""
@@ -90,7 +100,7 @@ class Session:
             request.meta.setdefault("allow_offsite", True)
             return
         while not self._is_valid:
-            if self._fetcher.is_stopping or not self._crawler.engine.running:
+            if self._fetcher.stop.is_stopping or not self._crawler.engine.running:
                 raise Deferral("the crawl is stopping")
             self.renew()
             assert self._running is not None
@@ -106,12 +116,12 @@ class Session:
         self._answers.clear()
         # As a callback, login() may take any form that Scrapy allows, and may await requests.
         request = Request("data:,login", callback=self._call_hook)
-        visit = await SegmentPipeline.of(self._crawler).callbacks.run(
+        visit = await self._callbacks.run(
             request, Response(request.url, request=request), vouches=True, visit=Visit(is_login=True)
         )
         if not (visit.closed_spider or self._crawler.engine.running):
             return
-        if self._fetcher.is_stopping:
+        if self._fetcher.stop.is_stopping:
             self._running = None  # the next list tries again
             return
         if problem := visit.closed_spider or visit.failure or self._last_refusal():
@@ -152,7 +162,7 @@ class Session:
 
     async def _before_list(self, segment: Segment) -> None:
         if not self.keyring.seed_sites:
-            self.keyring.add_seed_sites(await self._fetcher.worker.run(self._seed_origins, segment))
+            self.keyring.add_seed_sites(await self._fetcher.steps.run(self._seed_origins, segment))
         if not self._is_valid:
             self.renew()
 

@@ -44,10 +44,10 @@ async def follow(peer: Peer, session: Session) -> bool | None:
     finally:
         await recall.withdraw(fetcher)
         is_silent.set()
-        await fetcher.worker.run(fetcher.job.close)
+        await fetcher.steps.run(fetcher.job.close)
         await session.leave()
     if not dismissed.done():
-        if session.was_lost and has_served and not fetcher.is_closing:
+        if session.was_lost and has_served and not fetcher.stop.is_closing:
             raise LeaseLost
         return None
     if (is_fine := dismissed.result()) is not None:
@@ -59,7 +59,7 @@ async def follow(peer: Peer, session: Session) -> bool | None:
 async def _is_admitted(peer: Peer, session: Session, leader: Channel, dismissed: Dismissal) -> bool:
     terms = leader.ask("join")
     while not terms.done():
-        if dismissed.done() or peer.driver.fetcher.is_closing:
+        if dismissed.done() or peer.driver.fetcher.stop.is_closing:
             terms.cancel()
             return False
         await asyncio.wait([terms], timeout=_POLL_SECONDS)
@@ -72,7 +72,8 @@ async def _is_admitted(peer: Peer, session: Session, leader: Channel, dismissed:
 
 
 async def _serve(peer: Peer, session: Session, leader: Channel, dismissed: Dismissal) -> None:
-    peer.driver.fetcher.holds_lease, peer.has_taken_part = session.is_valid, True
+    peer.driver.fetcher.stop.depend_on_lease(session.is_valid)
+    peer.has_taken_part = True
     member = Member(peer.driver, peer.crawl, leader, session.id, peer.meter, leaves_on_failure=True)
     leader.tell("ready", process_name())
     logger.info("Joined the crawl, through Redis at %s", peer.connection.address)

@@ -17,7 +17,7 @@ from nutchscrapy.crawl.workers.crew import Crew
 from nutchscrapy.crawl.workers.limits import Limits
 from nutchscrapy.errors import InputError, LeaseLost, NutchError, StorageError
 from nutchscrapy.fetch import recall
-from nutchscrapy.fetch.fetcher import Interrupted
+from nutchscrapy.fetch.stopping import Interrupted
 from nutchscrapy.steps.job import explained
 from nutchscrapy.store import status_file
 
@@ -51,13 +51,13 @@ class Leadership:
 
     async def _lead(self) -> bool | None:
         peer, fetcher, session = self._peer, self._fetcher, self._session
-        if seize := bool(await fetcher.worker.run(identity.last_leader, self._crawl)):
+        if seize := bool(await fetcher.steps.run(identity.last_leader, self._crawl)):
             await self._outwait_last_leader()
-        fetcher.holds_lease = session.is_valid
-        if (rounds := await fetcher.worker.run(self._open, seize)) is None:
+        fetcher.stop.depend_on_lease(session.is_valid)
+        if (rounds := await fetcher.steps.run(self._open, seize)) is None:
             return None
         self._roster.is_open.set()
-        past = await fetcher.worker.run(status_file.read_status, self._crawl) if rounds.takes_over else None
+        past = await fetcher.steps.run(status_file.read_status, self._crawl) if rounds.takes_over else None
         limits = Limits(rounds.run.limits, past["used"] if past else {})
         if past and peer.has_taken_part:
             limits.used["TIMEOUT"] += (clock.now() - past["updated"]) // clock.SECOND  # with no leader
@@ -74,11 +74,11 @@ class Leadership:
         for _ in range(2):
             for _ in range(RENEWALS_PER_LEASE):
                 await asyncio.sleep(self._seconds / RENEWALS_PER_LEASE / 2)
-                if self._fetcher.is_closing:
+                if self._fetcher.stop.is_closing:
                     raise Interrupted
             if not self._session.is_valid():
                 raise LeaseLost
-            news = await self._fetcher.worker.run(status_file.read_status, self._crawl)
+            news = await self._fetcher.steps.run(status_file.read_status, self._crawl)
             seen.append(news and news["updated"])
         if seen[0] != seen[1]:
             raise InputError(f"{self._crawl.root} is being crawled by a process that does not use this Redis")
@@ -109,11 +109,11 @@ class Leadership:
         # Whatever fails here, the next leader takes for a kill.
         with suppress(NutchError, OSError):
             if self._may_sign_off:
-                fetcher.check_lease()
-                await fetcher.note_clean_stop()
-                await fetcher.worker.run(identity.sign_off, self._crawl)
-        fetcher.hostdb = None
-        await fetcher.worker.run(fetcher.job.close)
+                fetcher.stop.check_lease()
+                await fetcher.hosts.note_clean_stop()
+                await fetcher.steps.run(identity.sign_off, self._crawl)
+        fetcher.hosts.read_from(None)
+        await fetcher.steps.run(fetcher.job.close)
         with suppress(NutchError, OSError):
-            await fetcher.worker.run(self._resources.close)
+            await fetcher.steps.run(self._resources.close)
         await self._session.leave()

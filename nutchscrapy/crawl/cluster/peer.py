@@ -8,7 +8,6 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from nutchscrapy.components.feeds import claim_feeds, prepare_feeds
-from nutchscrapy.components.pipeline import SegmentPipeline
 from nutchscrapy.crawl import history
 from nutchscrapy.crawl.cluster import identity
 from nutchscrapy.crawl.cluster.connection import Connection, RedisOutage
@@ -46,7 +45,7 @@ class Peer:
     ) -> None:
         self.driver, self.spider, self.arguments = driver, spider, arguments
         self._fetcher, settings, config = driver.fetcher, driver.crawler.settings, driver.fetcher.config
-        self._fetcher.is_clustered, self._fetcher.holds_lease = True, lambda: False
+        self._fetcher.stop.depend_on_lease(lambda: False)
         self._tick = config.lease_seconds / RENEWALS_PER_LEASE
         self.connection = Connection(settings, timeout=config.lease_seconds / 2)
         self.start_urls = StartUrlQueue(self.connection, spider)
@@ -109,7 +108,7 @@ class Peer:
 
     async def _keep_children(self, children: Processes) -> None:
         try:
-            while not self._fetcher.is_closing:
+            while not self._fetcher.stop.is_closing:
                 if children.seconds_since_death > _DEATHS_COUNT_FOR:
                     children.note_success()
                 await children.muster()
@@ -119,12 +118,12 @@ class Peer:
 
     async def _take_part(self) -> bool:
         fetcher = self._fetcher
-        while not fetcher.is_closing:
-            pause, before = self._tick / 2, fetcher.pages_written
+        while not fetcher.stop.is_closing:
+            pause, before = self._tick / 2, fetcher.recorder.pages_written
             try:
                 is_fine = await self._one_lease()
             except Exception as error:
-                if fetcher.pages_written != before:
+                if fetcher.recorder.pages_written != before:
                     self._note_progress()
                 pause, is_fine = self._outlast(error), None
             if is_fine is not None:
@@ -133,10 +132,10 @@ class Peer:
                 self._forget_run()
             await recall.start_afresh(fetcher)
             until = monotonic() + pause
-            while monotonic() < until and not fetcher.is_closing:
+            while monotonic() < until and not fetcher.stop.is_closing:
                 await asyncio.sleep(min(pause, 0.1))
-        if fetcher.is_interrupted and not self.only_joins:
-            fetcher.check()
+        if fetcher.stop.is_interrupted and not self.only_joins:
+            fetcher.stop.check()
         return True
 
     async def _one_lease(self) -> bool | None:
@@ -145,8 +144,8 @@ class Peer:
         has_pushed_urls = await self.connection.call(lambda redis: redis.exists(*self.start_urls.keys))
         self._has_reached_redis = True
         if self.has_taken_part:
-            await fetcher.worker.run(identity.check_still_there, self.crawl, self._crawl_id)
-        if (may_lead := await fetcher.worker.run(self._may_lead, bool(has_pushed_urls))) is None:
+            await fetcher.steps.run(identity.check_still_there, self.crawl, self._crawl_id)
+        if (may_lead := await fetcher.steps.run(self._may_lead, bool(has_pushed_urls))) is None:
             logger.info("The run has ended")
             return True
         name = f"{self.spider.name}:{self.arguments.dir.rstrip('/')}"
@@ -162,11 +161,14 @@ class Peer:
         try:
             if session.leader != session.id:
                 return await follow(self, session)
-            self.start_urls.leadership, self.start_urls.check = (keys.of_leader, session.id), fetcher.check
+            self.start_urls.leadership, self.start_urls.check = (
+                (keys.of_leader, session.id),
+                fetcher.stop.check,
+            )
             return await Leadership(self, session).run()
         except Exception as error:
             # Whatever failed once the lease was lost may have failed because of that.
-            if session.was_lost and not fetcher.is_closing:
+            if session.was_lost and not fetcher.stop.is_closing:
                 raise LeaseLost from error
             raise
         finally:
@@ -187,8 +189,8 @@ class Peer:
 
     def _forget_run(self) -> None:
         """Its errors must not fail the next one."""
-        self.has_taken_part = SegmentPipeline.of(self.driver.crawler).callbacks.has_failed = False
-        if logins := self._fetcher.politeness.session:
+        self.has_taken_part = self.driver.callbacks.has_failed = False
+        if logins := self.driver.session:
             logins.has_failed = False
         self._note_progress()
 
@@ -198,7 +200,7 @@ class Peer:
     def _outlast(self, error: Exception) -> float:
         """Return the seconds to wait before trying again, or raise the error if waiting will not help."""
         known = explained(error)
-        if self._fetcher.is_closing:
+        if self._fetcher.stop.is_closing:
             raise error
         if isinstance(known, LeaseLost):
             self._notice(logging.WARNING, "This worker has lost its lease: it drops its work and joins again")

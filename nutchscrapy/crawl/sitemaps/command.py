@@ -36,7 +36,7 @@ class SitemapsAlone(DrivenSpider):
         hosts = hold(HostDb.read(self.hostdb)) if self.hostdb else None
         crawldb = hold(CrawlDb.write(self.crawldb, create=True))
         # Held throughout: two fetchers of one crawl would not keep each other's delays.
-        fetcher.use(hold(HostDb.write(hostdb_beside(self.crawldb), create=True)))
+        fetcher.hosts.use(hold(HostDb.write(hostdb_beside(self.crawldb), create=True)))
         table = hold(SitemapDb.write(sitemaps_beside(self.crawldb), create=True))
         listing = Listing(fetcher.job, table, crawldb, clock.now())
         if urls:
@@ -48,11 +48,11 @@ class SitemapsAlone(DrivenSpider):
 
 async def _read(driver: Driver, listing: Listing, crawldb: CrawlDb) -> bool:
     fetcher = driver.fetcher
-    await fetcher.worker.run(crawldb.commit)
+    await fetcher.steps.run(crawldb.commit)
     reading = Reading(driver.crawler, fetcher, listing, crawldb)
     await reading.run()
     reading.report()
-    report.losses(fetcher.tally, fetcher.job)
+    report.losses(fetcher.round.tally, fetcher.job)
     if listing.has_given and not reading.counts["read"]:
         logger.error("No sitemap could be read")
         return False

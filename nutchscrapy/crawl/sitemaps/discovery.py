@@ -64,9 +64,9 @@ class CrawlSitemaps:
     async def before_round(self) -> None:
         if not (self.has_table or self._discovers):
             return
-        await self._fetcher.worker.run(self._want)
+        await self._fetcher.steps.run(self._want)
         has_tried = await self._read(self._job.config.sitemaps_per_round)
-        if has_tried and not (len(self._tables.crawldb) or self._fetcher.is_stopping):
+        if has_tried and not (len(self._tables.crawldb) or self._fetcher.stop.is_stopping):
             raise InputError("the sitemaps gave no URL to crawl")
 
     async def read_more(self) -> bool:
@@ -102,7 +102,7 @@ class CrawlSitemaps:
 
             fetcher = self._fetcher
             table = SitemapDb.write(
-                self._folder, create=True, seize=fetcher.is_clustered, guard=fetcher.check_lease
+                self._folder, create=True, seize=fetcher.stop.is_clustered, guard=fetcher.stop.check_lease
             )
             self._driver.resources.enter_context(table)
             self._listing = Listing(self._job, table, self._tables.crawldb, self._run_started)

@@ -53,9 +53,9 @@ class Reading:
         self.has_tried, self._told = False, self._began
 
     async def run(self, most_per_host: int = MOST_PER_HOST) -> None:
-        fetcher, run = self._fetcher, self._fetcher.worker.run
+        fetcher, run = self._fetcher, self._fetcher.steps.run
         await run(self._table.commit)
-        while not fetcher.is_stopping and (
+        while not fetcher.stop.is_stopping and (
             batch := await run(self._listing.next_batch, self._began, most_per_host)
         ):
             if not self.has_tried:
@@ -65,10 +65,10 @@ class Reading:
                 await fetcher.until_done(self._read_all([sitemap for sitemap, _ in batch]))
             finally:
                 await self._requests.remember()
-            fetcher.check()
+            fetcher.stop.check()
             await run(self._commit)
             self._requests.end_batch(is_last=False)
-        fetcher.check()
+        fetcher.stop.check()
         self._requests.end_batch(is_last=True)
         self.counts += await run(update_crawldb, self._job, self._crawldb, self._table)
 
@@ -92,20 +92,20 @@ class Reading:
         try:
             await asyncio.gather(*map(self._read_host, by_host.values()))
         except Exception as error:
-            self._fetcher.stop(error)
+            self._fetcher.stop.fail(error)
 
     async def _read_host(self, sitemaps: list[Sitemap]) -> None:
         for sitemap in sitemaps:
             try:
                 await self._read(sitemap)
             except Unreadable as error:
-                if self._fetcher.is_stopping or self._fetcher.is_hanging_up:
+                if self._fetcher.stop.is_stopping or not self._fetcher.stop.is_running:
                     return  # it has not been tried, and stays wanted
                 failure = Result(sitemap.url, clock.now(), problem=str(error))
-                await self._fetcher.worker.run(self._note, sitemap, failure)
+                await self._fetcher.steps.run(self._note, sitemap, failure)
 
     async def _read(self, sitemap: Sitemap) -> None:
-        fetcher, run = self._fetcher, self._fetcher.worker.run
+        fetcher, run = self._fetcher, self._fetcher.steps.run
         if sitemap.url == origin_of(sitemap.url) + ROBOTS:
             named, is_private = await self._requests.named_by_robots(sitemap)
             named = named or [_GUESS] * self._job.config.sitemap_guess
@@ -125,9 +125,9 @@ class Reading:
             self._unparsed_bytes -= size
             if self._unparsed_bytes <= _MOST_UNPARSED_BYTES:
                 fetcher.budget.writer_has_room.set()
-                fetcher.wake()
+                fetcher.engine.wake()
 
-    # The rest runs in the fetcher's worker thread.
+    # The rest runs in the step thread.
 
     def _take(self, sitemap: Sitemap, outcome: Outcome) -> None:
         config, is_private = self._job.config, bool(outcome.private)

@@ -9,11 +9,12 @@ from scrapy import Request
 
 from nutchscrapy import clock
 from nutchscrapy.components import callbacks
-from nutchscrapy.components.scheduler import SEED_HEADERS
-from nutchscrapy.fetch import outcomes
+from nutchscrapy.components.refusals import outcome_of
+from nutchscrapy.components.requests import SEED_HEADERS
+from nutchscrapy.components.wiring import TASK
 from nutchscrapy.fetch.fetcher import Fetcher
 from nutchscrapy.fetch.outcomes import Outcome
-from nutchscrapy.fetch.tasks import TASK, RoundState, Server, Task
+from nutchscrapy.fetch.tasks import RoundState, Server
 from nutchscrapy.net import robots
 from nutchscrapy.net.body import SIZE_LIMIT
 from nutchscrapy.steps.hostdb import longest_wait, remember_servers
@@ -56,7 +57,7 @@ class Requests:
         try:
             await self._crawler.engine.download_async(request)
         except Exception as error:
-            cause = outcomes.of_error(error).cause.removeprefix("a middleware ignored the request. ")
+            cause = outcome_of(error).cause.removeprefix("a middleware ignored the request. ")
             raise Unreadable(cause) from error
         finally:
             visit.running.clear()
@@ -66,7 +67,7 @@ class Requests:
         if task is None or task.outcome is None:
             raise Unreadable("a middleware answered the request")
         outcome: Outcome = task.outcome
-        task.outcome = task.request = None  # they refer to each other, which would keep the body
+        task.outcome = None  # so that the body is not kept
         if outcome.http_status != 200 and not outcome.location:
             raise Unreadable(f"HTTP {outcome.http_status}")
         return outcome
@@ -77,10 +78,8 @@ class Requests:
         vouched = sitemap.vouched or server.is_seed_site
         is_stale = server.rules is None or server.robots_time + robots.LIFETIME_MS < clock.now()
         if is_stale and not server.is_asking_robots:
-            server.is_asking_robots = True
-            fetcher.servers.set_rules(server, None)
-            errand = Task(sitemap.url, server, vouched, robots_for=server, size_limit=robots.SIZE_LIMIT)
-            await fetcher.admitted(sitemap.url, lambda _: errand)
+            task = fetcher.politeness.ask_robots(server, vouched)
+            await fetcher.dispatcher.admit(sitemap.url, lambda _: task)
         pause = _FIRST_POLL
         while server.is_asking_robots:
             await asyncio.sleep(pause := min(pause * 2, _LONGEST_POLL))
@@ -94,8 +93,8 @@ class Requests:
         """Save the rules and pauses that have been learned."""
         fetcher = self._fetcher
         if records := [server.record() for server in fetcher.servers.take_changed()]:
-            assert fetcher.hostdb is not None
-            await fetcher.worker.run(remember_servers, fetcher.job, fetcher.hostdb, records)
+            assert fetcher.hosts.hostdb is not None
+            await fetcher.steps.run(remember_servers, fetcher.job, fetcher.hosts.hostdb, records)
 
     def end_batch(self, *, is_last: bool) -> None:
         """A broken sitemap says nothing about its site's pages, so the next round starts afresh."""
@@ -103,10 +102,10 @@ class Requests:
         if not fetcher.frontier.queued:
             fetcher.frontier.forget_idle()
         surplus = fetcher.servers.surplus()
-        for server in list(fetcher.touched) if is_last else surplus:
+        for server in list(fetcher.round.touched) if is_last else surplus:
             for neighbour in server.queue.servers:
                 neighbour.round = RoundState()
-            fetcher.touched.discard(server)
+            fetcher.round.touched.discard(server)
         fetcher.servers.forget(surplus)
 
     def _server(self, sitemap: Sitemap) -> Server:

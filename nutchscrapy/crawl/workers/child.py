@@ -9,13 +9,12 @@ import socket
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from nutchscrapy.components.callbacks import note_exception
-from nutchscrapy.components.pipeline import SegmentPipeline
-from nutchscrapy.components.wiring import fetcher_of
+from nutchscrapy.components.refusals import Deferral
+from nutchscrapy.components.wiring import parts_of
 from nutchscrapy.crawl.workers.channel import Channel
 from nutchscrapy.crawl.workers.limits import Meter
 from nutchscrapy.crawl.workers.member import Member
 from nutchscrapy.crawl.workers.sockets import SocketChannel
-from nutchscrapy.fetch.tasks import Deferral
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.files import Folder
 
@@ -70,14 +69,15 @@ class ForwardingPipeline:
     """A child's only item pipeline: the project's own, and its feeds, run once, in the parent."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+        parts = parts_of(crawler)
+        self._crawler, self._callbacks, self._stop = crawler, parts.callbacks, parts.fetcher.stop
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
     async def process_item(self, item: Any) -> Any:
-        fail = SegmentPipeline.of(self._crawler).callbacks.fail
+        fail = self._callbacks.fail
         try:
             pickled = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
         except Exception as error:
@@ -86,9 +86,9 @@ class ForwardingPipeline:
         answer = await Child.parent.ask("item", pickled)
         if answer is False:
             # The parent's pipelines are closing. Once we are stopped or recalled, the page gets no record.
-            while self._crawler.engine.running and not fetcher_of(self._crawler).is_stopping:
+            while self._crawler.engine.running and not self._stop.is_stopping:
                 await asyncio.sleep(_POLL_SECONDS)
-        if answer is False or (answer is not True and fetcher_of(self._crawler).is_stopping):
+        if answer is False or (answer is not True and self._stop.is_stopping):
             note_exception(Deferral("the crawl is stopping"))
         elif answer is not True:
             fail(answer)

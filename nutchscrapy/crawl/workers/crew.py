@@ -11,15 +11,15 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any, Protocol
 
 from nutchscrapy import clock
-from nutchscrapy.components.pipeline import SegmentPipeline
 from nutchscrapy.crawl.fetching import collect
 from nutchscrapy.crawl.status import describe_worker, process_name
 from nutchscrapy.crawl.workers.channel import Channel, ChannelClosed
 from nutchscrapy.crawl.workers.leases import Lease, Report, accept, fetch_part
 from nutchscrapy.crawl.workers.limits import Limits, Meter
 from nutchscrapy.crawl.workers.owners import Owners, share_out
-from nutchscrapy.crawl.workers.remote_slots import LEADER, Loans
+from nutchscrapy.crawl.workers.remote_slots import LEADER, RemoteSlots
 from nutchscrapy.fetch import lists, recall
+from nutchscrapy.fetch.stopping import State
 from nutchscrapy.fetch.tally import Tally
 from nutchscrapy.steps import fetchlist, parts
 
@@ -54,11 +54,11 @@ class Crew:
     def __init__(
         self, driver: Driver, crawl: CrawlFolder, members: Members, limits: Limits, meter: Meter
     ) -> None:
-        self._crawler, self._fetcher = driver.crawler, driver.fetcher
+        self._crawler, self._fetcher, self._callbacks = driver.crawler, driver.fetcher, driver.callbacks
         self._crawl, self._members, self._meter = crawl, members, meter
         self.limits = limits
-        self._loans = Loans(self._fetcher, LEADER, self._relay)
-        self._loans.may_lend.set()
+        self._slots = RemoteSlots(self._fetcher, LEADER, self._relay)
+        self._slots.may_lend.set()
         # Those that own sites now.
         self._holders: dict[str, Channel] = {}
         self._leaving: set[str] = set()
@@ -86,7 +86,7 @@ class Crew:
         if not self._is_leasing:
             return self._round
         others = (Tally.of(news["tally"]) for news in self._news.values())
-        return self._round.plus([self._fetcher.tally, *others])
+        return self._round.plus([self._fetcher.round.tally, *others])
 
     async def watch(self) -> None:
         """Keep Scrapy's limits over all workers, and recall the parts when the crawl or the crew changes."""
@@ -95,24 +95,24 @@ class Crew:
             self.limits.add(self._meter.take())
             if reason := self.limits.reached():
                 self._close_spider(reason, reason.endswith("errorcount"))
-            is_stopping = self._fetcher.is_stopping or not self._crawler.engine.running
+            is_stopping = self._fetcher.stop.is_stopping or not self._crawler.engine.running
             if self._is_leasing and (is_stopping or self._is_worth_recutting()):
                 self._recall()
 
     async def fetch_list(self, segment: Segment, hostdb: HostDb, tally: Tally) -> None:
-        fetcher, run = self._fetcher, self._fetcher.worker.run
-        self._round, deadline = tally, fetcher.deadline
+        fetcher, run = self._fetcher, self._fetcher.steps.run
+        self._round, deadline = tally, fetcher.round.deadline
         await lists.close_round(fetcher, segment)
         await collect(fetcher, segment, hostdb)
-        fetcher.deadline = deadline
+        fetcher.round.resume(tally, deadline)
         while rest := await run(fetchlist.unfetched, fetcher.job, segment):
             tally.resumed = segment.count("fetch") - tally.statuses.total()
             is_whole = await self._lease_out(segment, rest)
             if not self._crawler.engine.running:
                 await fetcher.wait(lambda: False)  # the crawl is stopping, and has yet to say how
-            fetcher.check()
+            fetcher.stop.check()
             await collect(fetcher, segment, hostdb)
-            if is_whole or fetcher.cut_short:
+            if is_whole or fetcher.round.cut_short:
                 break
         tally.resumed = segment.count("fetch") - tally.statuses.total()
         self._members.note_success()
@@ -125,15 +125,15 @@ class Crew:
 
     async def _lease_out(self, segment: Segment, rest: DataFile) -> bool:
         """Cut what is left among those who are here. Return whether all saw their parts through."""
-        fetcher, tally, deadline = self._fetcher, self._round, self._fetcher.deadline
+        fetcher, tally, deadline = self._fetcher, self._round, self._fetcher.round.deadline
         await self._members.muster()
         self._leaving &= self._members.channels.keys()
         holders = {name: each for name, each in self._members.channels.items() if name not in self._leaving}
         owners, part_of = await self._cut(segment, rest, [LEADER, *holders])
-        fetcher.check()
-        terms = (deadline - monotonic(), fetcher.has_callbacks, fetcher.servers.was_clean)
+        fetcher.stop.check()
+        terms = (deadline - monotonic(), fetcher.spider.has_callbacks, fetcher.servers.was_clean)
         leases = {name: Lease(segment.folder.name, part_of.get(name), *terms) for name in owners.workers}
-        self._holders, self._loans.owners, self._is_leasing, self._has_lost_one = holders, owners, True, False
+        self._holders, self._slots.owners, self._is_leasing, self._has_lost_one = holders, owners, True, False
         self._news.clear()
         accept(fetcher, leases[LEADER])
         work = [self._fetch_own(leases[LEADER])]
@@ -146,7 +146,7 @@ class Crew:
             await self._take_sites_back()
         finally:
             self._is_leasing = False
-            fetcher.tally, fetcher.deadline = tally, deadline
+            fetcher.round.resume(tally, deadline)
         is_whole = all(is_done for is_done, _ in results)
         for _, done in results:
             done.deferred *= is_whole  # otherwise they are tried again
@@ -154,7 +154,7 @@ class Crew:
         return is_whole
 
     async def _cut(self, segment: Segment, rest: DataFile, names: list[str]) -> tuple[Owners, dict[str, str]]:
-        fetcher, run = self._fetcher, self._fetcher.worker.run
+        fetcher, run = self._fetcher, self._fetcher.steps.run
         counts = await run(parts.host_counts, fetcher.job, segment, rest)
         site_of = dict(zip(counts, await fetcher.servers.sites(list(counts)), strict=True))
         self._could_use_more = len(set(site_of.values())) > len(names)
@@ -173,9 +173,9 @@ class Crew:
         try:
             is_whole = await fetch_part(self._fetcher, self._crawl, lease)
         except Exception as error:
-            self._fetcher.stop(error)
+            self._fetcher.stop.fail(error)
             is_whole = False
-        return is_whole, self._fetcher.tally
+        return is_whole, self._fetcher.round.tally
 
     async def _await_report(self, answer: Awaitable[Any]) -> tuple[bool, Tally]:
         """A member's failure stops the crawl, once all have let go."""
@@ -184,11 +184,11 @@ class Crew:
             report = Report._make(await answer)
         except Exception as error:
             if not isinstance(error, ChannelClosed):
-                fetcher.stop(error)
+                fetcher.stop.fail(error)
             return False, Tally()
-        fetcher.worker.run(fetcher.job.dropped.update, report.dropped)
-        fetcher.worker.run(fetcher.job.notes.update, report.notes)
-        SegmentPipeline.of(self._crawler).callbacks.has_failed |= report.has_failed
+        fetcher.steps.run(fetcher.job.dropped.update, report.dropped)
+        fetcher.steps.run(fetcher.job.notes.update, report.notes)
+        self._callbacks.has_failed |= report.has_failed
         self._found += report.found
         if not report.is_whole:
             self._recall()
@@ -202,11 +202,11 @@ class Crew:
             if stays is False:
                 self._leaving.add(name)
         self._holders = {}
-        self._loans.end_list()
-        if fetcher.is_recalled and not fetcher.has_failed:
+        self._slots.end_list()
+        if fetcher.stop.state is State.RECALLED and fetcher.stop.holds_lease():
             await recall.start_afresh(fetcher)
         fetcher.servers.forget_all(clock.now(), was_clean=not self._has_lost_one)
-        fetcher.has_sent = True
+        fetcher.hosts.note_request()
 
     def _on_loss(self, _: object) -> None:
         self._has_lost_one = True
@@ -214,7 +214,7 @@ class Crew:
 
     def _recall(self) -> None:
         if self._is_leasing:
-            self._fetcher.recall()
+            self._fetcher.stop.recall()
             for channel in self._holders.values():
                 channel.tell("recall")
 
@@ -238,7 +238,7 @@ class Crew:
 
     async def _relay(self, name: str, method: str, *arguments: Any) -> object:
         if name == LEADER:
-            result = (self._loans.lend if method == "lend" else self._loans.take_back)(*arguments)
+            result = (self._slots.lend if method == "lend" else self._slots.take_back)(*arguments)
             return await result if inspect.isawaitable(result) else result
         try:
             return name in self._holders and await self._holders[name].ask(method, *arguments)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from nutchscrapy import clock
 from nutchscrapy.fetch import lists, recall
-from nutchscrapy.fetch.fetcher import Fetcher, Recalled
+from nutchscrapy.fetch.fetcher import Fetcher
+from nutchscrapy.fetch.stopping import Recalled
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.segment import PARTS
 
@@ -35,9 +36,9 @@ class Report(NamedTuple):
 
 def accept(fetcher: Fetcher, lease: Lease) -> None:
     """Another process may just have had any of its sites, so each starts with its full delay."""
-    fetcher.has_callbacks = lease.has_callbacks
+    fetcher.spider.has_callbacks = lease.has_callbacks
     fetcher.servers.forget_all(clock.now(), was_clean=lease.is_clean)
-    fetcher.begin_round(lease.seconds)
+    fetcher.round.begin(lease.seconds)
 
 
 async def fetch_part(fetcher: Fetcher, crawl: CrawlFolder, lease: Lease) -> bool:
@@ -49,7 +50,7 @@ async def fetch_part(fetcher: Fetcher, crawl: CrawlFolder, lease: Lease) -> bool
         async with fetcher.writing(folder) as part:
             await lists.fetch_list(fetcher, part)
             await lists.close_round(fetcher, part)
-            await fetcher.worker.run(part.commit)
+            await fetcher.steps.run(part.commit)
     except Recalled:
         await recall.drain(fetcher)
         return False

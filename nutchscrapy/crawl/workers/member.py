@@ -13,9 +13,9 @@ from nutchscrapy.crawl.workers.channel import Channel, ChannelClosed
 from nutchscrapy.crawl.workers.leases import Lease, Report, accept, fetch_part
 from nutchscrapy.crawl.workers.limits import Meter
 from nutchscrapy.crawl.workers.owners import Owners
-from nutchscrapy.crawl.workers.remote_slots import Loans
+from nutchscrapy.crawl.workers.remote_slots import RemoteSlots
 from nutchscrapy.fetch import recall
-from nutchscrapy.fetch.fetcher import Interrupted, Recalled
+from nutchscrapy.fetch.stopping import Interrupted, Recalled
 from nutchscrapy.fetch.tally import Tally
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.table import CrawlDb, HostDb
@@ -39,14 +39,15 @@ class Member:
     ) -> None:
         """Unless it `leaves_on_failure`, a failure goes to the leader, and stops the crawl."""
         self._fetcher = fetcher = driver.fetcher
+        self._session = driver.session
         self._crawl, self._leader, self._meter = crawl, leader, meter
-        self._phases = SpiderPhases(driver.crawler, fetcher, CrawlDb(crawl.crawldb))
-        self._loans = Loans(fetcher, name, self._relay)
+        self._phases = SpiderPhases(driver, CrawlDb(crawl.crawldb))
+        self._slots = RemoteSlots(fetcher, name, self._relay)
         self._working = asyncio.Lock()
         self._leaves_on_failure, self._is_leaving = leaves_on_failure, False
         self._failure: Exception | None = None
         leader.handlers |= {"fetch": self._fetch, "recall": self._recall, "rest": self._rest}
-        leader.handlers |= {"lend": self._loans.lend, "take_back": self._loans.take_back}
+        leader.handlers |= {"lend": self._slots.lend, "take_back": self._slots.take_back}
 
     async def serve(self, dismissed: asyncio.Future[Any]) -> None:
         """Until then, or until the spider closes or the leader is gone."""
@@ -54,15 +55,17 @@ class Member:
         # Queries spill beside the crawldb, which outlasts every part.
         with fetcher.job.queries(CrawlDb(self._crawl.crawldb)):
             pass
-        while not (fetcher.is_closing or self._failure or self._leader.closed.done() or dismissed.done()):
+        while not (
+            fetcher.stop.is_closing or self._failure or self._leader.closed.done() or dismissed.done()
+        ):
             await asyncio.wait([dismissed], timeout=_REPORT_SECONDS)
             # An idle worker's pipelines may still be taking its children's items.
             if self._working.locked() or self._meter.has_news:
                 self._report()
-        if fetcher.closed_for:
-            self._leader.tell("closing", *fetcher.closed_for)
+        if fetcher.stop.closed_for:
+            self._leader.tell("closing", *fetcher.stop.closed_for)
         self._is_leaving = True
-        fetcher.recall()
+        fetcher.stop.recall()
         async with self._working:
             self._forget_hostdb()
         if self._failure:
@@ -81,35 +84,38 @@ class Member:
                 if not self._leaves_on_failure:
                     raise
                 # Its count would include pages that were not stored, and will be fetched again.
-                self._failure, is_whole, fetcher.tally = error, False, Tally()
+                self._failure, is_whole = error, False
+                fetcher.round.resume(Tally(), fetcher.round.deadline)
         self._report()
         dropped, notes, job.dropped, job.notes = job.dropped, job.notes, Counter(), Counter()
-        session = fetcher.politeness.session
+        session = self._session
         has_failed = self._phases.has_failed or bool(session and session.has_failed)
-        return Report(is_whole, fetcher.tally.plain(), dropped, notes, has_failed, self._phases.take_found())
+        return Report(
+            is_whole, fetcher.round.tally.plain(), dropped, notes, has_failed, self._phases.take_found()
+        )
 
     async def _work(self, lease: Lease, owners: Owners) -> bool:
         fetcher = self._fetcher
         if self._is_leaving:
             raise Recalled
         accept(fetcher, lease)
-        self._loans.owners = owners
+        self._slots.owners = owners
         # Kept after the part is done, for the turns that others still borrow.
         self._forget_hostdb()
-        fetcher.hostdb = await fetcher.worker.run(HostDb.read, self._crawl.hostdb)
-        self._loans.may_lend.set()
+        fetcher.hosts.read_from(await fetcher.steps.run(HostDb.read, self._crawl.hostdb))
+        self._slots.may_lend.set()
         is_whole = await fetch_part(fetcher, self._crawl, lease)
         await self._phases.end_round()
-        return is_whole and not fetcher.closed_for
+        return is_whole and not fetcher.stop.closed_for
 
     def _recall(self) -> None:
-        self._fetcher.recall()
+        self._fetcher.stop.recall()
 
     async def _rest(self) -> bool:
         """The list is over, and every site is the leader's again. Answer whether we take another."""
         async with self._working:
-            self._loans.end_list()
-            if self._is_leaving or self._failure or self._fetcher.is_closing:
+            self._slots.end_list()
+            if self._is_leaving or self._failure or self._fetcher.stop.is_closing:
                 return False
             await recall.start_afresh(self._fetcher)
             self._forget_hostdb()
@@ -119,9 +125,9 @@ class Member:
         self._leader.tell("progress", describe_worker(self._fetcher), self._meter.take())
 
     def _forget_hostdb(self) -> None:
-        if self._fetcher.hostdb is not None:
-            self._fetcher.hostdb.close()
-            self._fetcher.hostdb = None
+        if self._fetcher.hosts.hostdb is not None:
+            self._fetcher.hosts.hostdb.close()
+            self._fetcher.hosts.read_from(None)
 
     async def _relay(self, *call: object) -> object:
         try:

@@ -12,7 +12,6 @@ from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from nutchscrapy.components.pipeline import SegmentPipeline
 from nutchscrapy.crawl.status import process_name
 from nutchscrapy.crawl.workers.channel import Channel
 from nutchscrapy.crawl.workers.sockets import SocketChannel
@@ -48,7 +47,7 @@ class Processes:
             status = self._bury(name)
             if self._deaths >= _MOST_DEATHS:
                 raise NutchError(f"{_MOST_DEATHS} workers in a row died on one list: try -a workers=1")
-            logger.warning("StepThread %s ended with status %s; another takes over its part", name, status)
+            logger.warning("Worker %s ended with status %s; another takes over its part", name, status)
         for name in map(str, range(1, self._count + 1)):
             if name not in self.channels:
                 await self._start(name)
@@ -82,13 +81,13 @@ class Processes:
             )
         channel = self.channels[name] = SocketChannel(*await asyncio.open_connection(sock=ours))
         channel.handlers["item"] = self._take_item
-        channel.send_frame(replace(self._spec, forwards_items=self._driver.fetcher.shares))
+        channel.send_frame(replace(self._spec, forwards_items=self._driver.pipeline.are_items_wanted))
 
     async def _take_item(self, pickled: bytes) -> str | bool:
         """Pass an item through the one set of pipelines and feeds. Answer True, or why not."""
         crawler = self._driver.crawler
         if not crawler.engine.running:
             return False
-        failure = await SegmentPipeline.of(crawler).callbacks.run_item(pickle.loads(pickled))
-        self._driver.fetcher.before_journal()
+        failure = await self._driver.callbacks.run_item(pickle.loads(pickled))
+        self._driver.fetcher.engine.flush_items()
         return failure or True

@@ -7,17 +7,15 @@ import secrets
 from collections.abc import Awaitable, Callable
 from time import monotonic
 
-from scrapy.exceptions import IgnoreRequest
-
 from nutchscrapy.crawl.workers.owners import Owners
 from nutchscrapy.fetch.fetcher import Fetcher
-from nutchscrapy.fetch.tasks import Deferral, Task
+from nutchscrapy.fetch.tasks import Refusal, RemoteTask, Task
 
 LEADER = "leader"
 _BETWEEN_LISTS = Owners([LEADER], {})
 
 
-class Loans:
+class RemoteSlots:
     """`relay(worker, method, *arguments)` calls `lend` or `take_back` in another process."""
 
     def __init__(self, fetcher: Fetcher, name: str, relay: Callable[..., Awaitable[object]]) -> None:
@@ -26,7 +24,7 @@ class Loans:
         self.owners = _BETWEEN_LISTS
         # Set once the hosts' pauses can be looked up.
         self.may_lend = asyncio.Event()
-        fetcher.borrow_turn = self._borrow
+        fetcher.dispatcher.share_sites(self._borrow)
 
     async def lend(self, token: str, url: str) -> bool | None:
         """Keep the host's next turn until the token comes back. None if we are giving the site up."""
@@ -34,13 +32,10 @@ class Loans:
         await self.may_lend.wait()
         if token not in self._lent:
             return False
-        task = await self._fetcher.admitted(url, lambda server: Task(url, server, False, is_loan=True))
-        assert task.turn is not None
-        try:
-            await task.turn
-        except IgnoreRequest:
+        task = await self._fetcher.dispatcher.admit(url, lambda server: RemoteTask(url, server, False))
+        if await task.turn:
             self._lent.pop(token, None)
-            return None if self._fetcher.is_hanging_up else False
+            return False if self._fetcher.stop.is_running else None
         is_still_wanted = token in self._lent
         self._lent[token] = task
         if not is_still_wanted:
@@ -52,9 +47,8 @@ class Loans:
         task = self._lent.pop(token, None)
         if task in self._fetcher.frontier.in_flight:
             task.server.paused_until = max(task.server.paused_until, paused_until)
-            self._fetcher.politeness.release(task, wait)
-            self._fetcher.note_progress()
-            self._fetcher.wake()
+            self._fetcher.dispatcher.release(task, wait)
+            self._fetcher.engine.wake()
 
     def end_list(self) -> None:
         self.owners = _BETWEEN_LISTS
@@ -64,28 +58,20 @@ class Loans:
             self.may_lend.set()  # for those that still wait, and now find their token gone
             self.may_lend.clear()
 
-    async def _borrow(self, task: Task) -> None:
+    async def _borrow(self, task: Task) -> Refusal | None:
         fetcher, server = self._fetcher, task.server
         (site,) = await fetcher.servers.sites([server.host])
         owner = self.owners.of(site)
         if owner == self._name:
-            return
+            return None
         token = secrets.token_hex(8)
 
         async def give_back() -> None:
             wait = server.queue.ready_at - monotonic()
             await self._relay(owner, "take_back", token, wait, server.paused_until)
 
-        def on_release() -> None:
-            fetcher.downloads.borrowed -= 1
-            fetcher.spawn(give_back())
-
-        # Two workers whose slots were all taken by borrowers would wait for each other for ever.
-        fetcher.downloads.borrowed += 1
-        task.on_release = on_release
-        fetcher.wake()
+        fetcher.dispatcher.note_borrowed(task, give_back)
         is_lent = await self._relay(owner, "lend", token, task.url)
         if is_lent is None and self.owners is not _BETWEEN_LISTS:
-            fetcher.recall()  # so that the page is shared out again, and is not taken to have failed
-        if not is_lent:
-            raise Deferral("its host is set aside")
+            fetcher.stop.recall()  # so that the page is shared out again, and is not taken to have failed
+        return None if is_lent else Refusal("its host is set aside")

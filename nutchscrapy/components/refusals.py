@@ -1,0 +1,36 @@
+"""The exceptions with which we refuse a request inside Scrapy, and the outcome that each stands for."""
+
+from __future__ import annotations
+
+from scrapy.exceptions import IgnoreRequest
+
+from nutchscrapy.fetch import outcomes
+from nutchscrapy.fetch.outcomes import Outcome
+from nutchscrapy.fetch.tasks import Refusal
+
+
+class Deferral(IgnoreRequest):
+    """A request that cannot be sent in this round, since its host is set aside or the crawl is stopping."""
+
+
+class LeftDue(Deferral):
+    """An answer that says nothing about its page, which waits for the next run."""
+
+
+class Skipped(IgnoreRequest):
+    """A URL that we will not fetch, now or later."""
+
+
+def raise_if(refusal: Refusal | None) -> None:
+    if refusal:
+        raise (IgnoreRequest if refusal.is_final else Deferral)(refusal.reason)
+
+
+def outcome_of(error: BaseException) -> Outcome:
+    if isinstance(error, Skipped):
+        return outcomes.skipped(str(error))
+    if isinstance(error, LeftDue):
+        return outcomes.left_due(str(error))
+    if isinstance(error, IgnoreRequest):
+        return outcomes.refused(f"a middleware ignored the request. {error}".strip())
+    return outcomes.of_error(error)

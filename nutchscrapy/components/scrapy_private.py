@@ -1,0 +1,114 @@
+"""Every use of Scrapy's private names. pyproject.toml caps Scrapy at the minor release that has them."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from pydispatch.dispatcher import getAllReceivers, liveReceivers
+from scrapy import Spider, signals
+from scrapy.core.downloader import Downloader, Slot
+
+if TYPE_CHECKING:
+    from collections.abc import Awaitable
+
+    from scrapy import Request
+    from scrapy.core.engine import ExecutionEngine
+    from scrapy.crawler import Crawler
+    from scrapy.extensions.feedexport import FeedExporter, FeedSlot
+    from scrapy.extensions.postprocessing import PostProcessingManager
+    from scrapy.http import Response
+
+
+class DownloaderBase(Downloader):
+    """Offers a subclass two hooks, and spares a request that has already waited a second queue."""
+
+    def has_waited(self, request: Request) -> bool:
+        """Whether the scheduler has kept all the delays that the request's slot would."""
+        raise NotImplementedError
+
+    async def transfer(self, download: Callable[[], Awaitable[Response]]) -> Response:
+        """Runs around the handler."""
+        raise NotImplementedError
+
+    async def _enqueue_request(self, request: Request) -> Response:
+        if not (self._accepting_requests and self.has_waited(request)) or "_delay_deadline" in request.meta:
+            return await super()._enqueue_request(request)
+        _, slot = self._get_slot(request)
+        slot.active.add(request)
+        self.signals.send_catch_log(
+            signals.request_reached_downloader, request=request, spider=self.crawler.spider
+        )
+        slot.transferring.add(request)
+        slot.lastseen = monotonic()
+        try:
+            return await self._download(slot, request)
+        finally:
+            slot.active.remove(request)
+
+    async def _download(self, slot: Slot, request: Request) -> Response:
+        return await self.transfer(lambda: Downloader._download(self, slot, request))
+
+
+def poll_scheduler(engine: ExecutionEngine) -> None:
+    """The only public way to wake the engine is to schedule a request."""
+    if engine.running and engine._slot:
+        engine._slot.nextcall.schedule()
+
+
+def intercept_results(engine: ExecutionEngine, take: Callable[[Any, Request], Any]) -> None:
+    """Have the engine give each scheduled request's response or failure to `take`, not to the scraper."""
+    vars(engine.scraper)["enqueue_scrape"] = take
+
+
+async def scrape(engine: ExecutionEngine, result: Any, request: Request) -> None:
+    """Run the spider middlewares, the callback and the item pipelines to their end."""
+    scraping = type(engine.scraper).enqueue_scrape(engine.scraper, result, request)
+    await scraping.asFuture(asyncio.get_running_loop())
+
+
+async def process_item(engine: ExecutionEngine, item: Any) -> None:
+    await engine.scraper.start_itemproc_async(item, response=None)
+
+
+def wrap_callbacks(engine: ExecutionEngine, wrap: Callable[[Any], Any]) -> None:
+    """`wrap` takes the function that calls a callback or an errback, and returns the one to use."""
+    vars(engine.scraper)["call_spider_async"] = wrap(engine.scraper.call_spider_async)
+
+
+def listeners(crawler: Crawler, signal: object) -> list[object]:
+    """The objects, or functions, that are connected to a signal."""
+    return [getattr(each, "__self__", each) for each in liveReceivers(getAllReceivers(crawler, signal))]
+
+
+def overrides_default_callback(kind: type[Spider]) -> bool:
+    return kind.parse is not Spider.parse or kind._parse is not Spider._parse
+
+
+def on_skipped_feed(exporter: FeedExporter, listener: Callable[[FeedSlot], None]) -> None:
+    """Scrapy only logs that it will not write a feed."""
+    skip = exporter._skip
+
+    def skip_and_tell(slot: FeedSlot) -> None:
+        skip(slot)
+        listener(slot)
+
+    vars(exporter)["_skip"] = skip_and_tell
+
+
+def is_exporting(slot: FeedSlot) -> bool:
+    return slot._exporting
+
+
+def restart_postprocessing(manager: PostProcessingManager) -> None:
+    manager.head_plugin = manager._get_head_plugin()
+
+
+def keep_suffix_list_offline() -> None:
+    """Scrapy's cookie middleware would download the public suffix list at the first cookie."""
+    from scrapy.downloadermiddlewares import cookies
+    from tldextract import TLDExtract
+
+    cookies._split_domain = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
