@@ -23,7 +23,7 @@ class ProseWeb:
     def __init__(self, scratch: Path) -> None:
         self._scratch, self._random, self._rounds = scratch, random.Random(1), 0
         self._web = LabWeb(scratch / "web", claim_port(0))
-        self._paragraphs = _paragraphs()
+        self._paragraphs = paragraphs()
         self._titles: list[str] = []
         self.crawl = scratch / "crawl"
 
@@ -68,7 +68,7 @@ class ProseWeb:
         return self._web.url(HOSTS[number % len(HOSTS)], self._path(number))
 
 
-def _paragraphs() -> list[str]:
+def paragraphs() -> list[str]:
     if missing := [package for package, folder in MANUALS.items() if not folder.is_dir()]:
         raise BenchmarkError(f"This benchmark needs Debian's {' and '.join(missing)}.")
     files = [file for folder in MANUALS.values() for file in sorted(folder.rglob("*.html"))]

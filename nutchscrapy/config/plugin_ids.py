@@ -14,7 +14,7 @@ _OURS = (
     "|scoring-(opic|depth|link|orphan|metadata)"
     "|urlfilter-(regex|automaton|prefix|suffix|domain|domaindenylist|fast|validator)"
     "|urlnormalizer-(basic|regex|pass|host|protocol|slash|querystring)"
-    "|index-(basic|anchor|more|metadata|static)|subcollection|indexer-(solr|elastic|csv)"
+    "|index-(basic|anchor|more|metadata|static)|subcollection|page-fields|indexer-(solr|elastic|csv)"
 )
 _OTHER_IDS = {
     "protocol-http": ("protocol-httpclient", "protocol-okhttp"),

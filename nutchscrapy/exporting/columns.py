@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nutchscrapy.errors import InputError
-from nutchscrapy.exporting.language import languages_of
+from nutchscrapy.parse.language import language_of
+from nutchscrapy.readers.page_markdown import SOURCES, page_markdown
+from nutchscrapy.scoring.filters import replaced
 from nutchscrapy.steps.job import first_line
 from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.stored_pages import Shard
@@ -28,30 +32,36 @@ PAGE = pa.schema(
         "title": TEXT,
         "text": TEXT,
         "metadata": schemas.METADATA,
-        "language": TEXT,
+        **schemas.SAID,
         "markdown": TEXT,
         "headers": TEXT,
         "body": pa.binary(),
     }
 )
-OPTIONAL = ("language", "markdown", "headers", "body")
+OPTIONAL = ("markdown", "headers", "body")
 USUAL = tuple(name for name in PAGE.names if name not in OPTIONAL)
-MATCHES = pa.schema({"fetch_file": pa.int32(), "fetch_row": pa.int32(), "language": TEXT})
+MATCHES = pa.schema({"fetch_file": pa.int32(), "fetch_row": pa.int32()})
 
-_TESTABLE = (*USUAL, "language", "headers")
-_MADE_FROM = {"language": ("text",), "markdown": ("text", "headers", "body")}
+_TESTABLE = (*USUAL, "headers")
+_ROWS_AT_ONCE = 64
+_MADE_FROM = {"language": ("text", "main_text"), "markdown": SOURCES}
 
 
 def pages_of(shard: Shard, columns: Sequence[str]) -> Iterator[pa.Table]:
     """The columns that are asked for, and then the pages' places."""
-    to_make = [name for name in _MADE_FROM if name in columns and name not in shard.places.column_names]
-    schema = pa.schema([*map(PAGE.field, columns), *map(MATCHES.field, ("fetch_file", "fetch_row"))])
-    for pages in shard.pages({*columns, *(source for name in to_make for source in _MADE_FROM[name])}):
-        if "language" in to_make:
-            pages = pages.append_column("language", pa.array(languages_of(pages["text"].to_pylist()), TEXT))
-        if "markdown" in to_make:
-            pages = pages.append_column("markdown", pa.array(_markdown_of(pages), TEXT))
+    schema = pa.schema([*map(PAGE.field, columns), *MATCHES])
+    sources = (source for name in columns for source in _MADE_FROM.get(name, ()))
+    for pages in shard.pages({*columns, *sources}):
+        if "language" in columns:
+            pages = replaced(pages, language=_languages(pages))
+        if "markdown" in columns:
+            pages = replaced(pages, markdown=pa.array(map(page_markdown, rows_for_markdown(pages)), TEXT))
         yield pages.select(schema.names).cast(schema)
+
+
+def rows_for_markdown(pages: pa.Table, *others: str) -> Iterator[dict[str, Any]]:
+    for batch in pages.select(["url", "content_type", *SOURCES, *others]).to_batches(_ROWS_AT_ONCE):
+        yield from batch.to_pylist()
 
 
 def named_in(db: sql.Database, condition: str) -> list[str]:
@@ -63,8 +73,6 @@ def named_in(db: sql.Database, condition: str) -> list[str]:
 def matches(db: sql.Database, shard: Shard, condition: str, columns: Sequence[str]) -> pa.Table:
     found = [MATCHES.empty_table()]
     for pages in pages_of(shard, columns):
-        if "language" not in columns:
-            pages = pages.append_column("language", pa.nulls(len(pages), TEXT))
         found.append(_meeting(db, pages, condition, ", ".join(MATCHES.names)).cast(MATCHES))
     return pa.concat_tables(found)
 
@@ -87,17 +95,10 @@ def _meeting(db: sql.Database, pages: pa.Table, condition: str, columns: str = "
         ) from error
 
 
-def _markdown_of(pages: pa.Table) -> Iterator[str | None]:
-    # Slow to import, and most exports never need them.
-    from nutchscrapy.exporting.markdown import Markdown, of_text
-    from nutchscrapy.parse.mime import HTML, XHTML
-    from nutchscrapy.steps.parse import content_of
-
-    markdown = Markdown()
-    for url, mime_type, headers, body, text in schemas.rows_of(
-        pages, ("url", "content_type", "headers", "body", "text")
-    ):
-        if body is not None and mime_type in (HTML, XHTML):
-            yield markdown.of_html(content_of(url, body, mime_type, headers or ""))
-        else:
-            yield None if text is None else of_text(text)
+def _languages(pages: pa.Table) -> pa.Array:
+    """A page that was parsed in format 1 has no main text, and no language either."""
+    is_old = pc.and_(pc.is_null(pages["main_text"]), pc.is_null(pages["language"]))
+    texts = pc.if_else(is_old, pages["text"], None).to_pylist()
+    return pc.coalesce(
+        pages["language"], pa.array([language_of(text) if text else None for text in texts], TEXT)
+    )

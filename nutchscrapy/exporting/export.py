@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from nutchscrapy.exporting import columns, extras, formats
+from nutchscrapy.exporting import chunks, columns, contents, formats
 from nutchscrapy.exporting.output import Output, each_shard, writing
 from nutchscrapy.exporting.warc import Warc
 from nutchscrapy.status import HAS_CONTENT, Status
@@ -18,6 +18,7 @@ from nutchscrapy.steps.dedup import STANDING, Rule, find_losers
 from nutchscrapy.steps.executor import Step
 from nutchscrapy.steps.job import Job
 from nutchscrapy.store import sql
+from nutchscrapy.store.changes import version_of
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.segment import segments_in
@@ -29,6 +30,11 @@ _OF_THE_PLAN = f"{PLACE}, host, status, score, depth, signature"
 _SPELLED_OUT = f"* replace ({STATUS_NAME} as status, lower(hex(signature)) as signature)"
 _HAS_CONTENT = ", ".join(str(int(status)) for status in HAS_CONTENT)
 _TESTED_AT_ONCE = 10_000
+_IDENTITIES_KEPT = 100
+# A page that was not parsed has only its body to go by.
+_VERSION = f"coalesce({version_of('page')}, body_crc32::text, page.fetch_time::text)"
+# `noimageai` is about a page's images, and `search=no` is not about AI.
+_AI_OPT_OUTS = ["noai", "tdm-reservation", "ai-train=no", "ai-input=no"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +46,10 @@ class Wanted:
     # Which of "duplicate", "gone" and "noindex" pages are not left out.
     kept: frozenset[str] = frozenset()
     compressed: bool = False
+    as_chunks: bool = False
+    # An earlier export, whose reader needs only what has changed.
+    since: Folder | None = None
+    skips_opt_outs: bool = False
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -54,37 +64,76 @@ class Wanted:
 class Exported(NamedTuple):
     pages: int
     shards: int
-    # By reason: "unparsed", "gone", "noindex", "unmatched", "duplicate" or "bodiless".
+    # By reason: unparsed, gone, noindex, opted out, unmatched, duplicate, unchanged or bodiless.
     left_out: Counter[str]
+    chunks: int
+    # The lines of deleted.jsonl.
+    deleted: int
+    # Of the pages that were written.
+    opted_out: int
 
 
 def export(job: Job, crawl: CrawlFolder, target: Folder, wanted: Wanted) -> Exported:
     crawl.require()
-    for column in extras.COLUMNS.intersection(wanted.columns):
-        extras.library_for(column)
     with CrawlDb.read(crawl.crawldb) as crawldb, watching([crawl.segments]), writing(job, target) as step:
-        db = step.db
-        tested = columns.named_in(db, wanted.where) if wanted.where else []
-        if "language" in tested:
-            extras.library_for("language")
+        db, size = step.db, job.config.chunk_characters * wanted.as_chunks
         stored = Stored(segments_in(crawl.segments, missing_ok=True))
-        left_out = _find_pages(db, stored, crawldb, wanted)
-        pages = "(from pages where reason is null)"
-        if wanted.where:
-            # Before duplicates are found, so that a page is not lost to a twin that does not match.
-            left_out["unmatched"] = sql.count(db, pages) - _find_matches(step, stored, pages, wanted, tested)
-            pages = "(from pages join matches using (fetch_file, fetch_row))"
-        if "duplicate" not in wanted.kept:
-            rule = Rule.of(job.config, crawldb.state.get("dedup", {}))
-            rivals = f"(select * replace (due_time as fetch_time) from {pages})"
-            find_losers(db, rivals, rule, crawldb)
-            left_out["duplicate"] = sql.count(db, "losers")
-            pages = f"(from {pages} anti join losers using (url))"
-        chosen = f"select {_OF_THE_PLAN} {', language' * ('language' in tested)} from {pages}"
-        shards = stored.shards(db, chosen, job.config.shard_pages, _SPELLED_OUT)
-        written = list(each_shard(step, _writer(wanted), shards))
-        left_out["bodiless"] = count_bodiless(db, sum(written))
-    return Exported(sum(written), len(written), +left_out)
+        identities = sorted({*crawldb.state.get("applied", ()), *(each.identity for each in stored.segments)})
+        about = contents.About(identities[:1] + identities[-_IDENTITIES_KEPT:], size)
+        sql.load(db, "earlier", contents.ROWS, ())
+        if wanted.since:
+            contents.load_earlier(db, step.table, wanted.since, about, identities)
+        left_out = _choose(step, job, stored, crawldb, wanted)
+        sql.keep(db, "contents", "from earlier semi join chosen using (url, version)")
+        due = sql.keep(db, "due", "from chosen anti join earlier using (url, version)")
+        left_out["unchanged"] = sql.count(db, "chosen") - due
+        opted_out = sql.count(db, "(from due where has_opted_out)")
+        if wanted.as_chunks:
+            counts = _write_chunks(step, job, stored, wanted)
+        else:
+            shards = stored.shards(
+                db, f"select {_OF_THE_PLAN} from due", job.config.shard_pages, _SPELLED_OUT
+            )
+            counts = list(each_shard(step, _writer(wanted), shards))
+            left_out["bodiless"] = count_bodiless(db, sum(counts))
+            db.execute("insert into contents by name select url, version from due")
+        deleted = contents.write_deleted(db, step.table, of_chunks=wanted.as_chunks) if wanted.since else 0
+        contents.save(db, step.table, about, as_warc=wanted.format == "warc")
+    pages, written = due - left_out["bodiless"], sum(counts) * wanted.as_chunks
+    return Exported(pages, len(counts), +left_out, written, deleted, opted_out)
+
+
+def _choose(step: Step[Output], job: Job, stored: Stored, crawldb: CrawlDb, wanted: Wanted) -> Counter[str]:
+    """Make `chosen` the pages of a full export, and count the others by reason."""
+    db = step.db
+    tested = columns.named_in(db, wanted.where) if wanted.where else []
+    left_out = _find_pages(db, stored, crawldb, wanted)
+    pages = "(from pages where reason is null)"
+    if wanted.where:
+        # Before duplicates are found, so that a page is not lost to a twin that does not match.
+        left_out["unmatched"] = sql.count(db, pages) - _find_matches(step, stored, pages, wanted, tested)
+        pages = "(from pages join matches using (fetch_file, fetch_row))"
+    if "duplicate" not in wanted.kept:
+        rule = Rule.of(job.config, crawldb.state.get("dedup", {}))
+        find_losers(db, f"(select * replace (due_time as fetch_time) from {pages})", rule, crawldb)
+        left_out["duplicate"] = sql.count(db, "losers")
+        pages = f"(from {pages} anti join losers using (url))"
+    sql.keep(db, "chosen", f"from {pages}")
+    return left_out
+
+
+def _write_chunks(step: Step[Output], job: Job, stored: Stored, wanted: Wanted) -> list[int]:
+    """Write the chunks of `due` that `earlier` lacks, add all to `contents`, and count them by shard."""
+    known = "select url, list(digest) as known from earlier semi join due using (url) group by url"
+    pages = f"select {PLACE}, version, known from due left join ({known}) using (url)"
+    task = partial(
+        chunks.write_chunks, write=_row_writer(wanted), size=job.config.chunk_characters, added=wanted.added
+    )
+    counts = []
+    for count, rows in each_shard(step, task, stored.shards(step.db, pages, job.config.shard_pages)):
+        counts.append(count)
+        sql.put(step.db, "insert into contents by name", rows)
+    return counts
 
 
 def _find_pages(db: sql.Database, stored: Stored, crawldb: CrawlDb, wanted: Wanted) -> Counter[str]:
@@ -113,6 +162,7 @@ def _find_pages(db: sql.Database, stored: Stored, crawldb: CrawlDb, wanted: Want
         "unparsed": f"{wanted.needs_text} and parsed is not true",
         "gone": f"not {is_live}",
         "noindex": "noindex",
+        "opted out": f"{wanted.skips_opt_outs} and has_opted_out",
     }
     reasons = " ".join(
         f"when {test} then '{name}'" for name, test in tests.items() if name not in wanted.kept
@@ -123,7 +173,8 @@ def _find_pages(db: sql.Database, stored: Stored, crawldb: CrawlDb, wanted: Want
         f"""
         select url, page.content_type, page.fetch_time, fetch_file, fetch_row, parse_file, parse_row,
             coalesce(host, {sql.host_of("url")}) as host, status, score, depth, page.signature,
-            listed.fetch_time as due_time, case {reasons} end as reason,
+            listed.fetch_time as due_time, {_VERSION} as version,
+            list_has_any(opt_outs, {_AI_OPT_OUTS}) is true as has_opted_out, case {reasons} end as reason,
             if(noindex or not {is_live}, 3, {STANDING}) as standing
         from {newest} page left join {crawldb.rows()} listed using (url)
         left join signposts using (parse_file, parse_row)""",
@@ -147,10 +198,14 @@ def _matches(step: Step[Output], shard: Shard, condition: str, tested: Sequence[
 
 
 def _writer(wanted: Wanted) -> Callable[[Step[Output], Shard], int]:
-    writers: dict[str, Callable[[Step[Output], Shard], int]] = {
-        "jsonl": partial(formats.write_jsonl, columns=wanted.columns, compressed=wanted.compressed),
-        "parquet": partial(formats.write_parquet, columns=wanted.columns),
-        "markdown": partial(formats.write_markdown, columns=wanted.columns),
-        "warc": partial(formats.write_warc, warc=Warc()),
-    }
-    return writers[wanted.format]
+    if wanted.format == "warc":
+        return partial(formats.write_warc, warc=Warc())
+    if wanted.format == "markdown":
+        return partial(formats.write_markdown, columns=wanted.columns)
+    return partial(formats.write_pages, write=_row_writer(wanted), columns=wanted.columns)
+
+
+def _row_writer(wanted: Wanted) -> formats.WriteRows:
+    if wanted.format == "parquet":
+        return formats.write_parquet
+    return partial(formats.write_jsonl, compressed=wanted.compressed)

@@ -1,11 +1,11 @@
-"""The tasks that write one shard of an export. Each returns how many pages it wrote."""
+"""Writing one shard of an export. A task returns how many pages it wrote."""
 
 from __future__ import annotations
 
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -17,11 +17,14 @@ from nutchscrapy.exporting.columns import PAGE, pages_of
 from nutchscrapy.exporting.names import markdown_name
 from nutchscrapy.exporting.output import Output, gzipped
 from nutchscrapy.exporting.warc import Warc
+from nutchscrapy.scoring.filters import replaced
 from nutchscrapy.steps.executor import Step
 from nutchscrapy.store import sql
 from nutchscrapy.store.stored_pages import Shard
 
 FRONT_MATTER = ("url", "title", "fetch_time", "content_type")
+
+WriteRows = Callable[[Step[Output], Shard, pa.Schema, Iterable[pa.Table]], None]
 
 _AS_JSON = {
     "fetch_time": "strftime(epoch_ms(epoch_ms(fetch_time)), '%Y-%m-%dT%H:%M:%S.%gZ')",
@@ -35,39 +38,50 @@ _UNSAFE_IN_YAML = re.compile(f"[{_LINE_ENDS}\x7f-\x9f\ufffe\uffff]")
 _REPEATING = ["host", "segment", "status", "depth", "content_type", "language"]
 
 
-def write_jsonl(step: Step[Output], shard: Shard, columns: Sequence[str], compressed: bool) -> int:
-    values = ", ".join(f"{sql.quote(name)}: {_AS_JSON.get(name, name)}" for name in columns)
-
-    def lines() -> Iterator[bytes]:
-        for pages in pages_of(shard, columns):
-            texts = step.db.from_arrow(pages).project(f"to_json({{{values}}})").to_arrow_table()
-            yield from map(_lines, texts.column(0).chunks)
-
-    name = f"{_stem(shard)}.jsonl{'.gz' * compressed}"
-    step.table.put(name, map(gzipped, lines()) if compressed else lines())
+def write_pages(step: Step[Output], shard: Shard, write: WriteRows, columns: Sequence[str]) -> int:
+    rows = (pages.select(columns) for pages in pages_of(shard, columns))
+    write(step, shard, pa.schema(map(PAGE.field, columns)), rows)
     return len(shard.places)
 
 
-def write_parquet(step: Step[Output], shard: Shard, columns: Sequence[str]) -> int:
-    schema = pa.schema(map(PAGE.field, columns))
+def write_jsonl(
+    step: Step[Output], shard: Shard, schema: pa.Schema, pieces: Iterable[pa.Table], compressed: bool
+) -> None:
+    lines = (data for rows in pieces for data in jsonl_of(step.db, rows, schema.names))
+    step.table.put(f"{_stem(shard)}.jsonl{'.gz' * compressed}", map(gzipped, lines) if compressed else lines)
 
-    def pieces() -> Iterator[bytes]:
+
+def jsonl_of(db: sql.Database, rows: pa.Table, columns: Sequence[str]) -> Iterator[bytes]:
+    values = ", ".join(f"{sql.quote(name)}: {_AS_JSON.get(name, name)}" for name in columns)
+    return map(
+        _lines, db.from_arrow(rows).project(f"to_json({{{values}}})").to_arrow_table().column(0).chunks
+    )
+
+
+def write_parquet(step: Step[Output], shard: Shard, schema: pa.Schema, pieces: Iterable[pa.Table]) -> None:
+    def without_maps(rows: pa.Table) -> pa.Table:
+        """Hugging Face's `datasets` cannot load a map."""
+        if "metadata" not in schema.names:
+            return rows
+        texts = step.db.from_arrow(rows.select(["metadata"])).project("to_json(metadata)::varchar")
+        return replaced(rows, metadata=texts.to_arrow_table().column(0).cast(pa.string()))
+
+    def data() -> Iterator[bytes]:
         sink = _Drain()
         with pq.ParquetWriter(
             sink,
-            schema,
+            without_maps(schema.empty_table()).schema,
             compression="zstd",
             use_dictionary=_REPEATING,
             write_statistics=[*_REPEATING, "fetch_time", "score"],
             write_batch_size=64,
         ) as writer:
-            for pages in pages_of(shard, columns):
-                writer.write_table(pages.select(columns))
+            for rows in pieces:
+                writer.write_table(without_maps(rows))
                 yield sink.drained()
         yield sink.drained()
 
-    step.table.put(f"{_stem(shard)}.parquet", pieces())
-    return len(shard.places)
+    step.table.put(f"{_stem(shard)}.parquet", data())
 
 
 def write_markdown(step: Step[Output], shard: Shard, columns: Sequence[str]) -> int:

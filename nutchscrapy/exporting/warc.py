@@ -79,6 +79,13 @@ class Warc:
                     yield _record("conversion", own, "text/plain; charset=utf-8", parse[-1].encode())
 
 
+def info_frame(length: int) -> tuple[bytes, bytes]:
+    """What stands before and after so many bytes of our own, to make them a file that readers skip."""
+    fields = f"WARC-Record-ID: {_new_id()}\r\nWARC-Date: {_date(clock.now())}\r\nContent-Length: {length}"
+    head = f"WARC/1.1\r\nWARC-Type: warcinfo\r\n{fields}\r\nContent-Type: application/octet-stream\r\n\r\n"
+    return head.encode(), b"\r\n\r\n"
+
+
 def _record(kind: str, fields: Mapping[str, str], content_type: str, block: bytes) -> bytes:
     lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
     head = (

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Protocol
 
 from nutchscrapy.config import Config
-from nutchscrapy.status import LinkKind
+from nutchscrapy.index.record import digest
+from nutchscrapy.status import LinkKind, Status
 from nutchscrapy.store import schemas, sql, views
 from nutchscrapy.store.pages import Parses, numbered_rows
 from nutchscrapy.store.segment import rows_of
@@ -39,7 +40,7 @@ class LinkDbAnchors:
 
     def to(self, db: sql.Database, pages: str) -> str:
         links = views.linkdb_view(self._linkdb) if self._linkdb else sql.no_rows(schemas.LINKDB)
-        origin = f"hash({sql.host_of('from_url')})"
+        origin = digest(sql.host_of("from_url"))
         return f"(select place, anchor, {origin} as origin from {links} join {pages} on to_url = page)"
 
 
@@ -68,11 +69,20 @@ class SegmentAnchors:
         return "page in (from touched)"
 
     def to(self, db: sql.Database, pages: str) -> str:
+        segments = self._parses.segments
         links = f"""
-            select place, anchor, hash(from_url, segment) as parse
-            from {rows_of(self._parses.segments, "links")} join {pages} on to_url = page
+            select place, anchor, hash(from_url, segment) as parse, hash(page) as target
+            from {rows_of(segments, "links")} join {pages} on to_url = page
             where kind = {LinkKind.OUTLINK} and from_url != to_url"""
         sql.keep(db, "anchor_texts", links)
+        # A public page must not be found by what a page behind a login calls it.
+        unsure = f"""
+            select hash(url) as url, hash(url, segment) as parse from {rows_of(segments, "fetch")}
+            where authenticated is not false and status = {Status.FETCH_SUCCESS}
+                and hash(url, segment) in (select hash(url, segment) from newest)"""
+        if sql.keep(db, "not_public", unsure):
+            leaking = "parse in (select parse from not_public) and target not in (select url from not_public)"
+            db.execute(f"delete from anchor_texts where {leaking}")
         return f"""(
             select place, left(anchor, {self._length}) as anchor, 0 as origin from anchor_texts
             where parse in (select hash(url, segment) from newest))"""

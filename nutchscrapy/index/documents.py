@@ -21,7 +21,13 @@ Binary = Literal["", "text", "base64"]
 
 _CORE = {"id": "url", "segment": "segment", "digest": "signature", "boost": "boost"}
 _LOCAL = {"id": "url", "content": "text", "anchor": "anchors", "tstamp": "fetch_time"}
-_WITHOUT_HEADERS = {"index-basic", "index-anchor", "index-static", "subcollection"}
+# The built-in search gets these from the page, so that no filter can lose one.
+_BESIDE_LOCAL = ("language", "published", "robots", "authenticated", "headers")
+# These would show what a filter has taken out of the content.
+_WITH_THE_CONTENT = ("description", "body")
+# Fields that change with every fetch or round, and are no reason to send a document again.
+_PASSING = frozenset({"segment", "tstamp", "boost", "score", "date"})
+_WITHOUT_HEADERS = {"index-basic", "index-anchor", "page-fields", "index-static", "subcollection"}
 _KINDS = [
     getattr(pa.types, f"is_{kind}")
     for kind in ("string", "integer", "floating", "boolean", "timestamp", "null")
@@ -40,21 +46,25 @@ class DocumentMaker:
         for name, plugin in self._filters.items():
             if not (callable(plugin) or hasattr(plugin, "filter") or hasattr(plugin, "filter_all")):
                 raise PluginError(f"the indexing filter {name} has neither filter nor filter_all")
-        self.needs_headers = not _WITHOUT_HEADERS.issuperset(names)
-        self.needs_bodies = bool(self._binary)
+        self.needs_headers = is_local or not _WITHOUT_HEADERS.issuperset(names)
+        self.needs_bodies = is_local or bool(self._binary)
+        self._chunk_size = [config.chunk_characters] if is_local else []
 
     @property
     def recipe(self) -> list[object]:
         """Changes when the same page might give another document."""
-        return [self._binary, *((name, getattr(each, "version", "")) for name, each in self._filters.items())]
+        versions = ((name, getattr(each, "version", "")) for name, each in self._filters.items())
+        return [self._binary, *versions, *self._chunk_size]
 
     def make(self, pages: pa.Table) -> pa.Table:
         """The documents of the pages that no filter discards."""
         sources = {name: _LOCAL.get(name, name) for name in DOCUMENTS.names} if self._is_local else _CORE
         documents = pa.table({name: pages[source] for name, source in sources.items()})
+        if self._is_local:
+            documents = replaced(documents, content=_main_texts(pages))
         if self._binary:
             documents = replaced(documents, binaryContent=self._encoded(pages["body"].to_pylist()))
-        pages = pages.select(PAGES.names)
+        whole, pages = pages, pages.select(PAGES.names)
         for name, plugin in self._filters.items():
             if not len(documents):
                 break
@@ -63,7 +73,23 @@ class DocumentMaker:
                 pages = _pages_of(documents, pages)
                 if self._is_local and len(documents):
                     _as_local(documents)
-        return _as_local(documents) if self._is_local and len(documents) else documents
+        if self._is_local and len(documents):
+            return _with_page(_as_local(documents), _pages_of(documents, whole))
+        return documents
+
+    def telling(self, documents: pa.Table, pages: pa.Table) -> pa.Table:
+        """The fields in which a difference is a reason to send a document again.
+
+        The whole text and its signature change with a token or a footer, so the content hash stands for them.
+        """
+        passing = _PASSING | ({"headers", "body"} if self._is_local else set())
+        documents = documents.select([name for name in documents.column_names if name not in passing])
+        # Someone else's filter may put anything in those fields.
+        if self._is_local or self._filters.keys() - INDEXING_FILTERS.built_in.keys():
+            return documents
+        hashes = _pages_of(documents, pages)["content_hash"].cast(pa.string())
+        names = [name for name in ("content", "digest") if name in documents.column_names]
+        return replaced(documents, **{name: pc.coalesce(hashes, documents[name]) for name in names})
 
     def _encoded(self, bodies: list[bytes | None]) -> pa.Array:
         if self._binary == "base64":
@@ -137,3 +163,13 @@ def _as_local(documents: pa.Table) -> pa.Table:
     if missing := set(DOCUMENTS.names) - set(documents.column_names):
         raise ValueError(f"the built-in search needs the field {min(missing)}")
     return documents.select(DOCUMENTS.names).cast(DOCUMENTS, safe=False)
+
+
+def _main_texts(pages: pa.Table) -> pa.Array:
+    return pc.coalesce(pages["main_text"], pages["text"])
+
+
+def _with_page(documents: pa.Table, pages: pa.Table) -> pa.Table:
+    is_same = pc.equal(documents["content"], _main_texts(pages))
+    columns = {name: pc.if_else(is_same, pages[name], None) for name in _WITH_THE_CONTENT}
+    return replaced(documents, **columns, **{name: pages[name] for name in _BESIDE_LOCAL})

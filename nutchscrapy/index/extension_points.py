@@ -111,6 +111,7 @@ INDEXING_FILTERS = ExtensionPoint(
         "index-anchor": "nutchscrapy.index.fields:Anchor",
         "index-more": "nutchscrapy.index.fields:More",
         "index-metadata": "nutchscrapy.index.fields:Metadata",
+        "page-fields": "nutchscrapy.index.fields:Page",
         "index-static": "nutchscrapy.index.fields:Static",
         "subcollection": "nutchscrapy.index.subcollections:Subcollections",
     },

@@ -1,4 +1,4 @@
-"""Nutch's indexing filters. Each has a `version`, which changes with the settings that it reads."""
+"""The built-in indexing filters. A filter's `version` changes with the settings that it reads."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from nutchscrapy.errors import InputError
 from nutchscrapy.index.documents import with_values
 from nutchscrapy.index.pages import TIME
 from nutchscrapy.scoring.filters import replaced
+from nutchscrapy.store.schemas import SAID
 from nutchscrapy.text import read_text
 from nutchscrapy.urls.hosts import domain_of
 
@@ -108,6 +109,13 @@ class Metadata:
         if (separator := self._config.metadata_separator) and key in self._config.multivalued_fields:
             texts = [part for text in texts for part in text.split(separator)]
         return list(filter(None, map(str.strip, texts)))
+
+
+class Page:
+    """What a page says of itself. Nutch has no such filter, and its schema lacks these fields."""
+
+    def filter_all(self, documents: pa.Table, pages: pa.Table) -> pa.Table:
+        return replaced(documents, **{name: pages[name] for name in SAID})
 
 
 class Static:

@@ -32,6 +32,8 @@ PAGES = pa.schema(
         "title": pa.string(),
         "text": pa.string(),
         "parse_metadata": schemas.METADATA,
+        **schemas.SAID,
+        "authenticated": pa.bool_(),
     }
 )
 _OF_THE_PARSE = {
@@ -39,6 +41,7 @@ _OF_THE_PARSE = {
     "title": "title",
     "text": "text",
     "metadata": "parse_metadata",
+    **{name: name for name in (*schemas.SAID, "content_hash")},
 }
 _BATCH_BYTES = 16 * 1024 * 1024
 _BATCH_ROWS = 4096
@@ -94,7 +97,7 @@ class PageReader:
             self._db,
             "fetched",
             f"""
-            select place, got.fetch_time, file_index, {sent}
+            select place, got.fetch_time, authenticated, file_index, {sent}
             from {numbered_rows(self._fetch_files, "fetch")} got
             join due on got.url = page and got.segment = due.segment
             where got.status = {Status.FETCH_SUCCESS} and place between {first} and {last}
@@ -115,7 +118,7 @@ class PageReader:
             f"""
             select url, host, segment, lower(hex(signature)) as signature, score, boost, got.fetch_time,
                 nullif(modified_time, 0)::bigint as modified_time, coalesce(texts, []) as anchors,
-                coalesce(headers, '') as headers, metadata,
+                coalesce(headers, '') as headers, metadata, authenticated,
                 place, is_stale, is_rival, held, old_fingerprint {body}
             from (from due {here}) left join (from fetched {here}) got using (place)
             left join ({texts} from anchor_texts {here} group by place) using (place)

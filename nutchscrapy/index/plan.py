@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nutchscrapy.index.anchors import Anchors
-from nutchscrapy.index.record import Record
+from nutchscrapy.index.record import Record, digest
 from nutchscrapy.status import HAS_CONTENT, Status
 from nutchscrapy.steps import upkeep
 from nutchscrapy.steps.dedup import STANDING, Rule, find_losers
@@ -87,7 +87,8 @@ class Plan:
         links = anchors.to(db, "(select place, page from suspects)")
         sql.keep(db, "anchor_texts", f"select distinct place, origin, anchor from {links} where anchor != ''")
         sql.keep(db, "anchor_texts", "from anchor_texts order by place")
-        sums = "select place, (sum(hash(origin, anchor)) % (1::hugeint << 63))::bigint as anchors"
+        total = f"sum({digest('concat_ws(chr(10), origin, anchor)')})"
+        sums = f"select place, ({total} % (1::hugeint << 63))::bigint as anchors"
         sql.keep(db, "sums", f"{sums} from anchor_texts group by place")
         due = f"""
             select suspects.*, coalesce(anchors, 0) as anchors from suspects left join sums using (place)
@@ -97,12 +98,14 @@ class Plan:
     def _keep_known(self) -> None:
         """Fill `known` with each page that is parsed or was sent, and its rows of the record and crawldb."""
         crawldb = self._sources.crawldb
-        names = ", ".join(sql.quote(file.name) for _, file in self._sources.parses.files)
+        sources = ", ".join(
+            digest(sql.quote(self._recipe + file.name)) for _, file in self._sources.parses.files
+        )
         recorded = f"""
             select coalesce(parse.url, sent.url) as url, coalesce(page, sent.url) as page,
                 coalesce(sent.host, parse.host) as host, segment, file, row, noindex,
                 coalesce(parse.signature, sent.signature) as signature,
-                (hash({sql.quote(self._recipe)} || [{names}][file + 1]) >> 1)::bigint as source,
+                coalesce(([{sources}]::bigint[])[file + 1], 0) as source,
                 held, sent.boost as old_boost, sent.source as old_source, sent.anchors as old_anchors,
                 fingerprint as old_fingerprint
             from {self._named_parses()} parse full join {self._record.rows()} sent on sent.url = parse.url"""

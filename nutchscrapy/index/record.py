@@ -19,6 +19,11 @@ _LOCK_PAUSE = 0.1
 _SURE = "held and fingerprint is not null"
 
 
+def digest(text: str) -> str:
+    """SQL for a number that stands for a text. DuckDB's own `hash` may change between its versions."""
+    return f"(md5_number_lower({text}) >> 1)::bigint"
+
+
 class Record(Table):
     """A row is put in doubt before its document is sent or deleted, and settled once that is committed."""
 

@@ -13,12 +13,10 @@ from nutchscrapy.index.documents import DocumentMaker
 from nutchscrapy.index.extension_points import IndexWriter
 from nutchscrapy.index.mapping import FieldMapping
 from nutchscrapy.index.pages import PageReader
-from nutchscrapy.index.record import Record
+from nutchscrapy.index.record import Record, digest
 from nutchscrapy.plugins import blaming
 from nutchscrapy.store import sql
 
-# Fields that change with every fetch or round, and are no reason to send a document again.
-_PASSING = frozenset({"segment", "tstamp", "boost", "score", "date"})
 _OUTCOMES = pa.schema(
     {"place": pa.int64(), "kept": pa.bool_(), "sent": pa.bool_(), "fingerprint": pa.int64()}
 )
@@ -105,7 +103,7 @@ class Sender:
         ids = documents["id"].combine_chunks()
         found = pc.index_in(pages["url"], ids)
         is_kept, was_held = pc.is_valid(found), pc.fill_null(pages["held"], False)
-        fingerprints = pc.fill_null(self._fingerprints(documents).take(found), 0)
+        fingerprints = pc.fill_null(self._fingerprints(documents, pages).take(found), 0)
         differs = pc.or_kleene(pages["is_stale"], pc.not_equal(fingerprints, pages["old_fingerprint"]))
         is_sent = pc.and_(is_kept, differs)
         refused = {}
@@ -129,13 +127,14 @@ class Sender:
         if refused and not self.result.refusal:
             self.result.refusal = "{}: {}".format(*next(iter(refused.items())))
 
-    def _fingerprints(self, documents: pa.Table) -> pa.Array:
-        names = sorted(set(documents.column_names) - (_PASSING if self.skips_same else set()))
+    def _fingerprints(self, documents: pa.Table, pages: pa.Table) -> pa.Array:
+        documents = self.maker.telling(documents, pages) if self.skips_same else documents
+        names = sorted(documents.column_names)
         # A field without a value must count as a missing one: which it is depends on the batch.
-        hashes = (
-            f'if("{n}" is null, 0, hash({sql.quote(name)}, "{n}"))::hugeint' for n, name in enumerate(names)
-        )
-        total = f"(hash({sql.quote(self.recipe)}) + {' + '.join(hashes)}) % (1::hugeint << 63)"
+        texts = (f'{sql.quote(name)} || to_json("{n}")' for n, name in enumerate(names))
+        hashes = (f"coalesce({digest(text)}, 0)::hugeint" for text in (sql.quote(self.recipe), *texts))
+        total = f"({' + '.join(hashes)}) % (1::hugeint << 63)"
         fields = documents.select(names).rename_columns(list(map(str, range(len(names)))))
+        self.db.execute("set TimeZone = 'UTC'")
         sql.put(self.db, f"create or replace temp table hashed as select ({total})::bigint as value", fields)
         return sql.fetch(self.db, "from hashed")["value"]

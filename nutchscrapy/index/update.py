@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -16,6 +17,9 @@ from nutchscrapy.index.extension_points import LOCAL, IndexWriter
 from nutchscrapy.index.pages import PageReader
 from nutchscrapy.index.plan import Plan, Sources
 from nutchscrapy.index.record import Record
+from nutchscrapy.index.search.analysis import Analysis
+from nutchscrapy.index.search.files import SearchFiles
+from nutchscrapy.index.search.model import load_model
 from nutchscrapy.index.sending import Indexed, Sender
 from nutchscrapy.index.targets import Destination, named_destination, open_writer
 from nutchscrapy.plugins import blaming
@@ -30,20 +34,25 @@ from nutchscrapy.store.files import Folder
 from nutchscrapy.store.pages import PageDb, Parses, pages_beside
 from nutchscrapy.store.segment import segments_in
 from nutchscrapy.store.table import CrawlDb, LinkDb
+from nutchscrapy.text import counted
 
-__all__ = ["Indexed", "Indexer", "Options", "anchors_for", "check_target", "update_index"]
+__all__ = ["Indexed", "Indexer", "Options", "anchors_for", "check_target", "is_behind", "update_index"]
+
+logger = logging.getLogger("nutchscrapy")
 
 _MOST_PASSES = 4
 _NEVER_INDEXED = (Status.DB_GONE, Status.DB_REDIR_TEMP, Status.DB_REDIR_PERM, Status.DB_DUPLICATE)
 
 
 def check_target(config: Config, target: str) -> None:
-    """Refuse a target or a setting that cannot work. No server is contacted."""
+    """Refuse a target or a setting that cannot work. No index is contacted."""
     destination = named_destination(config, target)
     Rule.of(config)
     DocumentMaker(config, is_local=destination.writer == LOCAL)
     if destination.writer != LOCAL:
         open_writer(config, destination.target()).close()
+    elif config.search_model:
+        load_model(config)
 
 
 def update_index(
@@ -55,7 +64,7 @@ def update_index(
     linkdb: LinkDb | None = None,
     folder: Folder | None = None,
     wait: float = math.inf,
-    progress: Callable[[int], None] | None = None,
+    tell: Callable[[str], None] | None = None,
 ) -> Indexed:
     """Make an index mirror a crawl, which another process may be crawling.
 
@@ -78,8 +87,16 @@ def update_index(
             linkdb = stack.enter_context(LinkDb.read(crawl.linkdb, missing_ok=True))
         sources = Sources(crawldb, parses, anchors_for(job.config, destination, parses, linkdb))
         return Indexer(
-            job, crawl, destination, sources, Options(folder=folder, wait=wait, progress=progress)
+            job, crawl, destination, sources, Options(folder=folder, wait=wait, tell=tell)
         ).update()
+
+
+def is_behind(job: Job, crawl: CrawlFolder) -> bool:
+    """Whether the built-in search may have something to catch up with. Nothing is written."""
+    with CrawlDb.read(crawl.crawldb) as crawldb:
+        parses = Parses(segments_in(crawl.segments, missing_ok=True))
+        sources = Sources(crawldb, parses, SegmentAnchors(job.config, parses))
+        return not Indexer(job, crawl, Destination(LOCAL), sources).is_current()
 
 
 def anchors_for(config: Config, destination: Destination, parses: Parses, linkdb: LinkDb | None) -> Anchors:
@@ -97,8 +114,8 @@ class Options:
     folder: Folder | None = None
     # Seconds to wait for another process that is writing the same index, before LockedError.
     wait: float = math.inf
-    # Is told how many pages are about to be read, if any are.
-    progress: Callable[[int], None] | None = None
+    # Is told how many pages the built-in search is about to read, and how embedding goes.
+    tell: Callable[[str], None] | None = None
 
 
 class Indexer:
@@ -119,8 +136,26 @@ class Indexer:
         self._result = Indexed(str(destination))
 
     def update(self) -> Indexed:
-        folder, stamp = Record.folder_of(self._target), self._stamp()
-        with Record.read(folder, missing_ok=True) as record:
+        config, options = self._job.config, self._options
+        if not (self._target.writer == LOCAL and config.search_model):
+            return self._send()
+        model = load_model(config)  # first, so that a wrong name costs no time
+
+        from nutchscrapy.index.search.vectors import embed_sections  # needs the extra
+
+        result = self._send()
+        with Record.locked(Record.folder_of(self._target), wait=options.wait):
+            files = SearchFiles(self._target.folder, Analysis(config))
+            embed_sections(files, model, options.tell or logger.info)
+        return result
+
+    def is_current(self) -> bool:
+        with Record.read(Record.folder_of(self._target), missing_ok=True) as record:
+            return record.state.get("stamp") == self._stamp()
+
+    def _send(self) -> Indexed:
+        stamp = self._stamp()
+        with Record.read(Record.folder_of(self._target), missing_ok=True) as record:
             if stamp and record.state.get("stamp") == stamp and not self._options.again:
                 with self._writer() as writer:
                     if self._is_intact(record, writer):
@@ -175,8 +210,8 @@ class Indexer:
             self._result.added = 0
         plan = Plan(self._job, db, sources, record, self._recipe)
         plan.choose()
-        if (due := plan.find_due()) and self._options.progress:
-            self._options.progress(due)
+        if (due := plan.find_due()) and self._options.tell and self._target.writer == LOCAL:
+            self._options.tell(f"Indexing {counted(due, 'page')}")
         if due or sql.count(db, "leaving"):
             needs = {"headers": maker.needs_headers, "bodies": maker.needs_bodies}
             sender.send(PageReader(self._job.config, db, sources.parses, **needs))
@@ -211,7 +246,9 @@ class Indexer:
 
     def _keep_newest(self, db: sql.Database) -> None:
         parses, folder = self._sources.parses, pages_beside(self._crawl.segments)
-        note_parses(self._job, folder, parses)
+        # An index outside the crawl is for someone who must not write there.
+        if self._target.folder.location == (self._crawl.root / "index").location:
+            note_parses(self._job, folder, parses)
         with PageDb.read(folder, missing_ok=True) as table:
             sql.keep(db, "newest", f"from {parses.newest(table, signed=True)}")
 

@@ -121,6 +121,9 @@ class SearchHit(BaseModel):
     highlights: list[tuple[int, int]] = Field(description="Where the snippet matches, in code points.")
     score: float
     site: str
+    anchor: str = Field(description="The URL fragment of the snippet's section, or nothing.")
+    headings: list[str] = Field(description="The headings above that section.")
+    title_highlights: list[tuple[int, int]] = Field(description="Where the title matches.")
 
 
 class SearchAnswer(BaseModel):
@@ -130,4 +133,5 @@ class SearchAnswer(BaseModel):
     more: bool = Field(description="Whether another page of hits follows.")
     indexing: bool = Field(description="Whether the index is still catching up with the crawl.")
     message: str
+    corrected: str = Field(description="The query that was run, if its spelling was corrected.")
     hits: list[SearchHit]

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from nutchscrapy.errors import InputError
 from nutchscrapy.status import Status
-from nutchscrapy.store import bodies, sql
+from nutchscrapy.store import bodies, schemas, sql
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.pages import Parses, SegmentFile, files_of, numbered_rows
 from nutchscrapy.store.parquet import conform
@@ -24,7 +24,7 @@ PARTS: tuple[Part, ...] = ("fetch", "parse")
 # The columns that are too bulky, or too seldom wanted, to go through a query.
 IN_FILES: dict[Part, tuple[str, ...]] = {
     "fetch": ("http_status", "truncated", "headers", "body", bodies.ENCODING),
-    "parse": ("title", "text", "metadata"),
+    "parse": ("title", "text", "metadata", *schemas.SAID),
 }
 # SQL that is true of a row of `Stored.fetches` for which the fetcher stores a body.
 HAS_BODY = f"content_type is not null and status != {Status.FETCH_GONE}"
@@ -49,14 +49,14 @@ class Stored:
     def fetches(self, *, with_parses: bool) -> str:
         """SQL for each fetch that said what is at its URL. A later one has a higher `position`."""
         fetches = f"""(
-            select url, status, content_type, fetch_time, {self._places("fetch")},
+            select url, status, content_type, fetch_time, body_crc32, {self._places("fetch")},
                 (file_index::bigint << 32) + file_row_number as position
             from {numbered_rows(self._files["fetch"], "fetch")}
             where status in ({", ".join(str(int(status)) for status in _ANSWERS)}))"""
         if not with_parses:
             return f"(select *, null::integer as parse_file, null::integer as parse_row from {fetches})"
         parses = f"""(
-            select url, parsed, noindex, signature, {self._places("parse")}
+            select url, parsed, noindex, signature, content_hash, opt_outs, {self._places("parse")}
             from {numbered_rows(self._files["parse"], "parse")})"""
         return f"(from {fetches} left join {parses} using (url, source))"
 

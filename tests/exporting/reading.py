@@ -43,13 +43,13 @@ def pages(bench, *flags):
 def jsonl(folder):
     texts = (
         (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()).decode()
-        for path in sorted(folder.iterdir())
+        for path in sorted(folder.glob("part-*"))
     )
     return [json.loads(line) for text in texts for line in text.splitlines()]
 
 
 def parquet(folder):
-    table = pa.concat_tables(pq.ParquetFile(path).read() for path in sorted(folder.iterdir()))
+    table = pa.concat_tables(pq.ParquetFile(path).read() for path in sorted(folder.glob("part-*")))
     assert table.schema.field("fetch_time").type == pa.timestamp("ms", "UTC")
     return table.drop_columns("fetch_time").to_pylist()
 
@@ -77,7 +77,7 @@ class Record(NamedTuple):
 def warc(folder):
     """Every record but each file's first, with digests checked, and the payload as a client reads it."""
     records = []
-    for path in sorted(folder.iterdir()):
+    for path in sorted(folder.glob("part-*")):
         with path.open("rb") as file:
             for place, record in enumerate(ArchiveIterator(file, check_digests="raise")):
                 payload, fields = record.content_stream().read(), dict(record.rec_headers.headers)

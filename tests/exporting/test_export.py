@@ -1,8 +1,8 @@
 import json
-import sys
 
 import pytest
 
+from nutchscrapy.store.schemas import SAID
 from tests.cli.running import failure, nutch, snapshot
 from tests.exporting.reading import crawled, document, export, jsonl, markdown, pages, parquet, warc
 from tests.steps.bench import A, B, C, moved, page
@@ -35,9 +35,11 @@ def test_a_page_has_the_same_columns_in_jsonl_and_parquet(bench, frozen):
         "title": title,
         "text": f"{title}\none",
         "metadata": metadata,
+        **dict(zip(SAID, bench.sql(f"select {', '.join(SAID)} from pages")[0], strict=True)),
     }
     assert "\u2028" in title
-    assert parquet(export(bench, "-format", "parquet")[0]) == [row | {"metadata": list(metadata.items())}]
+    (columnar,) = parquet(export(bench, "-format", "parquet")[0])
+    assert columnar | {"metadata": json.loads(columnar["metadata"])} == row
 
 
 def test_only_the_newest_version_of_each_live_page_is_exported(bench, frozen):
@@ -132,15 +134,6 @@ def test_where_tests_any_column_and_the_language(bench, frozen):
     ] == [C]
 
 
-def test_a_missing_library_is_named_only_when_it_is_needed(bench, monkeypatch, tmp_path):
-    crawled(bench, {A: page(text="language")})
-    monkeypatch.setitem(sys.modules, "gcld3", None)
-    monkeypatch.setitem(sys.modules, "html_to_markdown", None)
-    assert set(pages(bench, "-where", "text = 'language'")) == {A}
-    for flags in (("-where", "language = 'en'"), ("-format", "markdown")):
-        assert "pip install 'nutchscrapy[export]'" in failure("export", bench.root, tmp_path / "out", *flags)
-
-
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
@@ -168,7 +161,7 @@ def test_shards_are_full_but_for_the_last_and_an_empty_export_can_be_read(bench)
     assert parquet(out) == [] and "0 pages" in said
     crawled(bench, {f"{A}{number}": page(text=str(number)) for number in range(7)})
     out, said = export(bench, "-shardSize", 3)
-    assert {path.name: path.read_text().count("\n") for path in out.iterdir()} == {
+    assert {path.name: path.read_text().count("\n") for path in out.glob("[!.]*")} == {
         f"part-0000{number}.jsonl": size for number, size in enumerate([3, 3, 1])
     }
     assert "7 pages in 3 shards" in said

@@ -127,3 +127,17 @@ def test_a_faulty_filter_is_named(bench, plugin, problem):
     crawl(bench, {A: article("one")})
     with pytest.raises(PluginError, match=problem):
         update(bench)
+
+
+def test_what_a_page_says_is_sent_and_a_new_footer_is_not(bench):
+    def dated(footer, about="Tides"):
+        head = f"<meta name=description content={about}>"
+        return Reply(body=f"{head}<main><p>High water is at noon.</main><footer>Made {footer}</footer>")
+
+    bench.configure(plugin_includes="parse-html|index-basic|page-fields")
+    crawl(bench, {A: dated("Monday"), B: dated("Friday", "Ebb")})
+    update(bench)
+    assert (held()[A]["description"], held()[A]["main_text"]) == ("Tides", "High water is at noon.")
+    bench.web.update({A: dated("Tuesday"), B: dated("Friday", "Flood")})
+    bench.refetch()
+    assert (update(bench).added, held()[B]["description"]) == (1, "Flood")

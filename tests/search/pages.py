@@ -6,18 +6,24 @@ from nutchscrapy.config import Config
 from nutchscrapy.index.extension_points import DOCUMENTS, LOCAL, Target
 from nutchscrapy.index.search import Searcher
 from nutchscrapy.index.search.writer import SearchWriter
+from nutchscrapy.scoring.filters import replaced
 from nutchscrapy.store.files import Folder
 from nutchscrapy.urls.hosts import host_of
 
 
-def page(url, content, title=None, anchors=(), boost=1.0, kind="text/html"):
+def page(url, content, title=None, anchors=(), boost=1.0, kind="text/html", **more):
     url = url if "://" in url else f"http://a.example/{url}"
     fields = {"id": url, "host": host_of(url), "title": title, "content_type": kind, "boost": boost}
-    return fields | {"content": f"{title} {content}" if title else content, "anchor": list(anchors)}
+    return fields | {"content": f"{title} {content}" if title else content, "anchor": list(anchors)} | more
 
 
 def table(*pages):
-    return pa.Table.from_pylist(list(pages), DOCUMENTS)
+    more = {
+        name: [each.get(name) for each in pages] for each in pages for name in each.keys() - DOCUMENTS.names
+    }
+    return replaced(
+        pa.Table.from_pylist(list(pages), DOCUMENTS), **{name: pa.array(each) for name, each in more.items()}
+    )
 
 
 def writer_for(root, **settings):

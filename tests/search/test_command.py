@@ -65,6 +65,9 @@ def test_a_search_keeps_up_with_the_crawl(bench, search):
     assert hit == {"url": B, "title": "Kelp", "snippet": "Kelp grows fast."} | {
         "site": "b.example",
         "highlights": [[0, 4]],
+        "anchor": "",
+        "headings": [],
+        "title_highlights": [[0, 4]],
     }
     bench.round()
     assert urls(search("mammal", "-format", "json")) == [f"{A}otters", A]

@@ -27,6 +27,11 @@ PAGES = [
 MENU = "caf%C3%A9-menu"
 
 
+def left_out(query):
+    excluded = query.partition(" -")[2].strip('"')
+    return f" Pages with “{excluded}” are left out." * bool(excluded)
+
+
 @pytest.fixture(scope="module")
 def searcher(tmp_path_factory):
     return indexed(tmp_path_factory.mktemp("queries"), *PAGES)
@@ -93,7 +98,7 @@ def test_a_query_finds_its_pages(searcher, query, expected):
     results = searcher.search(query)
     assert sorted(names(results)) == sorted(expected.split())
     assert results.total == len(results.hits)
-    assert results.message == ("" if expected else "No page matches.")
+    assert results.message == ("" if expected else "No page matches.") + left_out(query).strip()
 
 
 @pytest.mark.parametrize(
@@ -108,7 +113,7 @@ def test_a_query_finds_its_pages(searcher, query, expected):
 )
 def test_some_of_the_words_serve_when_no_page_has_all(searcher, query, expected):
     results = searcher.search(query)
-    assert (names(results), results.message) == (expected, LOOSE)
+    assert (names(results), results.message) == (expected, LOOSE + left_out(query))
 
 
 @pytest.mark.parametrize("query", ["zebra", '"water high"', 'moon "no such phrase"', "zebra site:b.example"])

@@ -152,4 +152,5 @@ def _options(call: Call) -> Options:
         again=call.has("-reindex"),
         binary="base64" if call.has("-base64") else "text" if call.has("-addBinaryContent") else "",
         params=params,
+        tell=tell,
     )

@@ -24,6 +24,8 @@ _LEFT_OUT = {
     "duplicate": "with the same content as another",
     "gone": "now gone, redirected or not in the crawldb",
     "noindex": "marked noindex",
+    "opted out": "with an AI opt-out",
+    "unchanged": "that the earlier export has",
     "unmatched": "not meeting -where",
     "unparsed": "not parsed (-with body and -format warc keep them)",
     "bodiless": "with no stored body",
@@ -32,12 +34,15 @@ _LEFT_OUT = {
 SYNTAX = Syntax(
     Group.MOVE,
     "write the newest version of each page as JSONL, Parquet, Markdown or WARC",
-    (f"<dir> <out_dir> [-format {'|'.join(_ADDABLE)}] [-where <condition>] [-with <column>,...] [-keep...]",),
+    (f"<dir> <out_dir> [-format {'|'.join(_ADDABLE)}] [-chunks] [-since <earlier_out_dir>] [<flag>...]",),
     "crawl out -format markdown -where \"language = 'en'\"",
     (
         Flag("-format", "jsonl (the default), parquet, markdown or warc", "<format>"),
+        Flag("-chunks", "write each page's sections as Markdown of bounded size (export.chunk.characters)"),
+        Flag("-since", "write only what differs from this export, and deleted.jsonl", "<earlier_out_dir>"),
+        Flag("-skipOptOuts", "leave out pages with an AI opt-out, such as noai"),
         Flag("-where", "only pages that meet this SQL condition", "<condition>"),
-        Flag("-with", "add the columns language, markdown, headers or body", "<column>,...", repeats=True),
+        Flag("-with", "add the columns markdown, headers or body, or language", "<column>,...", repeats=True),
         Flag("-shardSize", "pages in each shard (export.shard.pages)", "N"),
         Flag("-gzip", "compress JSONL"),
         *(Flag(flag, f"keep pages {_LEFT_OUT[reason]}") for reason, flag in _KEEPING.items()),
@@ -49,10 +54,11 @@ def run(call: Call) -> None:
     location, out = call.positionals("<dir>", "<out_dir>")
     layout = call.choice("-format", tuple(_ADDABLE))
     added = tuple(" ".join(call.flags.get("-with", [])).lower().replace(",", " ").split())
-    if refused := [name for name in added if name not in _ADDABLE[layout]]:
-        raise InputError(
-            f"-with cannot add {refused[0]!r}: {layout} takes {', '.join(_ADDABLE[layout]) or 'none'}"
-        )
+    if (as_chunks := call.has("-chunks")) and layout not in ("jsonl", "parquet"):
+        raise InputError(f"-chunks does not work with -format {layout}: choose jsonl or parquet")
+    taker, addable = ("-chunks", ("language",)) if as_chunks else (layout, _ADDABLE[layout])
+    if refused := [name for name in added if name not in addable]:
+        raise InputError(f"-with cannot add {refused[0]!r}: {taker} takes {', '.join(addable) or 'none'}")
     if call.has("-gzip") and layout in ("parquet", "markdown"):
         raise InputError(f"-gzip does not work with -format {layout}")
     if (shard_pages := call.count("-shardSize") or 0) > MOST_SHARD_PAGES:
@@ -63,10 +69,17 @@ def run(call: Call) -> None:
 
     config = config_for(call)
     kept = frozenset(reason for reason, flag in _KEEPING.items() if call.has(flag))
-    wanted = Wanted(layout, added, call.text("-where") or "", kept, call.has("-gzip"))
+    since = folder_for(call, call.text("-since") or "") if call.has("-since") else None
+    where, compressed = call.text("-where") or "", call.has("-gzip")
+    wanted = Wanted(layout, added, where, kept, compressed, as_chunks, since, call.has("-skipOptOuts"))
     with Job(replace(config, shard_pages=shard_pages or config.shard_pages)) as job:
-        pages, shards, left_out = export(job, crawl_for(call, location), folder_for(call, out), wanted)
-    tell(f"Export: {counted(pages, 'page')} in {counted(shards, 'shard')} written to {out}")
-    for reason, count in left_out.most_common():
+        done = export(job, crawl_for(call, location), folder_for(call, out), wanted)
+    written = f"{counted(done.chunks, 'chunk')} of " * as_chunks + counted(done.pages, "page")
+    tell(f"Export: {written} in {counted(done.shards, 'shard')} written to {out}")
+    if since:
+        tell(f"Export: deleted.jsonl lists {counted(done.deleted, 'chunk' if as_chunks else 'page')}")
+    for reason, count in done.left_out.most_common():
         flag = f" ({_KEEPING[reason]} keeps them)" if reason in _KEEPING else ""
         tell(f"Export: left out {counted(count, 'page')} {_LEFT_OUT[reason]}{flag}")
+    if done.opted_out:
+        tell(f"Export: kept {counted(done.opted_out, 'page')} with an AI opt-out (-skipOptOuts omits them)")

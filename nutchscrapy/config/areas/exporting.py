@@ -17,3 +17,10 @@ class ExportingProperties:
         least=1,
         most=MOST_SHARD_PAGES,
     )
+    chunk_characters: int = prop(
+        "export.chunk.characters",
+        1500,
+        "The most characters in a chunk, for `export -chunks` and for search.",
+        least=200,
+        most=100_000,
+    )

@@ -23,6 +23,12 @@ class SearchProperties:
     search_summariser: str = prop(
         "searcher.summariser", "summary-basic", "The plug-in that makes snippets.",
         choices=("summary-basic",), takes_plugins=True)
+    search_model: str = prop(
+        "searcher.model", "", "An ONNX embedding model, on Hugging Face or in a folder, for meaning.")
+    model_query_prefix: str = prop(
+        "searcher.model.query.prefix", "", "What that model expects before a query, such as `query:`.")
+    model_passage_prefix: str = prop(
+        "searcher.model.passage.prefix", "", "What it expects before a section, such as `passage:`.")
     summary_length: int = prop(
         "searcher.summary.characters", 200, "The length of a snippet.", least=40, most=10_000)
     anchor_boost: float = prop(

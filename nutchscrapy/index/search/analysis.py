@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache, lru_cache
+from typing import cast
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
@@ -19,17 +21,20 @@ UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
     "\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af"
 )
-UNSPACED_STOPS = "、。，！？；："
-# Marks that spelling may leave out: combining accents, Hebrew and Arabic vowels, soft hyphens and joiners.
+# The last five are what NFKC makes of the wide ones.
+UNSPACED_STOPS = "、。，！？；：,!?;:"
+# Marks that spelling may leave out: combining accents, Hebrew and Arabic vowels, and characters of no width.
 OPTIONAL_MARKS = (
-    "\u00ad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u0652\u0670\u200c\u200d\u2060"
+    "\u00ad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u061c\u0640\u064b-\u065f\u0670\u180e"
+    "\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
 )
-# Greek and ё, whose accents tantivy does not fold.
-_ACCENTED = "\u0386-\u0390\u03aa-\u03b0\u03c2\u03ca-\u03ce\u1f00-\u1fff\u0401\u0451"
-# Kana's voicing marks and Hangul's letters, which NFC joins.
-_DECOMPOSED = "\u1100-\u11ff\u3099\u309a"
+# Greek and ё, whose accents tantivy does not fold; Arabic letters with a hamza; and Arabic's other forms.
+_VARIANTS = "\u0386-\u0390\u03aa-\u03b0\u03c2\u03ca-\u03ce\u1f00-\u1fff\u0401\u0451\u0622-\u0626"
+_SAME_LETTERS = dict(zip("ςٱةۀەىیک٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "σاهههييك01234567890123456789", strict=True))
 # Stands for a stop, so that a word is not found across the end of a sentence.
 _GAP = "\u01c2"
+# Letters and digits are separate words, so `iPhone15` and `iPhone 15` find each other.
+_WORD = r"\p{Alphabetic}+|\p{N}+"
 _LONGEST_WORD_BYTES = 130
 _PLUS_PLUS = re.compile(r"\+\+(?<=\b[cCgG]\+\+)")
 _SHARP = re.compile(r"#(?<=\b[cCfF]#)(?!\w)")
@@ -38,7 +43,7 @@ _REMEMBERED_WORDS = 20_000
 
 
 class BasicAnalyser:
-    """Folds case and accents, and stems."""
+    """Folds case, accents and letter forms, and stems."""
 
     word_by_word = True
 
@@ -48,7 +53,7 @@ class BasicAnalyser:
         filters = [Filter.remove_long(_LONGEST_WORD_BYTES), Filter.ascii_fold(), Filter.lowercase()]
         if config.search_language != "none":
             filters.append(Filter.stemmer(config.search_language))
-        builder = TextAnalyzerBuilder(Tokenizer.simple())
+        builder = TextAnalyzerBuilder(Tokenizer.regex(_WORD))
         for each in filters:
             builder = builder.filter(each)
         self._split = builder.build().analyze
@@ -61,11 +66,17 @@ class BasicAnalyser:
             text = _PLUS_PLUS.sub("plusplus ", text)
         if "#" in text:
             text = _SHARP.sub("sharp", text)
-        if text.isascii() or not _pattern(f"[{OPTIONAL_MARKS}\u0386-\u1fff\u3005-\U000323af]").search(text):
+        if text.isascii():
             return text
-        if _pattern(f"[{OPTIONAL_MARKS}{_ACCENTED}{_DECOMPOSED}]").search(text):
-            text = _pattern(f"[{OPTIONAL_MARKS}]").sub("", unicodedata.normalize("NFC", text))
-            text = _pattern(f"[{_ACCENTED}]").sub(lambda letter: _unaccented(letter[0]), text)
+        # NFKC joins kana's voicing marks and Hangul's letters, widens half-width kana, and undoes the shapes
+        # that Arabic letters have in PDFs. It would also make letters of symbols such as ™.
+        text = unicodedata.normalize("NFKC", _pattern("[™℠№]").sub(" ", text))
+        text = _pattern(f"[{OPTIONAL_MARKS}]").sub("", text)
+        text = _pattern(f"[{_VARIANTS}{''.join(_SAME_LETTERS)}]").sub(
+            lambda form: _plain_letter(form[0]), text
+        )
+        if max(text, default="") < UNSPACED[0]:
+            return text
         return _pattern(f"[{UNSPACED}]+(?:[{UNSPACED_STOPS}]+[{UNSPACED}]+)*").sub(_spaced, text)
 
 
@@ -100,11 +111,24 @@ def _pattern(source: str) -> re.Pattern[str]:
 
 
 @cache
-def _unaccented(letter: str) -> str:
-    return unicodedata.normalize("NFD", letter)[0].replace("ς", "σ")
+def _plain_letter(letter: str) -> str:
+    bare = unicodedata.normalize("NFD", letter)[0]
+    return _SAME_LETTERS.get(bare, bare)
 
 
 def _spaced(run: re.Match[str]) -> str:
-    # NFKC widens half-width kana.
-    parts = (unicodedata.normalize("NFKC", part) for part in _pattern(f"[{UNSPACED_STOPS}]+").split(run[0]))
-    return f" {' '.join(_GAP.join(parts))} "
+    joined = _pattern(f"[{UNSPACED_STOPS}]+").sub(_GAP, run[0])
+    return f" {' '.join(map(_simplified, joined))} "
+
+
+@cache
+def _simplified(character: str) -> str:
+    """One at a time, so that a character is the same word whatever stands beside it."""
+    return _converter()(character) if character >= "\u3400" else character
+
+
+@cache
+def _converter() -> Callable[[str], str]:
+    from opencc import OpenCC
+
+    return cast("Callable[[str], str]", OpenCC("t2s").convert)

@@ -31,7 +31,7 @@ class QueryFilter(Protocol):
 
 class Summariser(Protocol):
     def __call__(self, text: str, terms: Sequence[str], words: Words, /) -> Snippet | str:
-        """A page's snippet. `terms` are the query's words and phrases as typed; `words` is the analyser."""
+        """A section's snippet. `terms` are the query's words and phrases; `words` is the analyser."""
 
 
 ANALYSERS = ExtensionPoint(

@@ -12,7 +12,7 @@ import tantivy
 
 from nutchscrapy.errors import StorageError
 from nutchscrapy.index.search.analysis import Analysis
-from nutchscrapy.index.search.layout import schema_for, tokenizer_name
+from nutchscrapy.index.search.layout import page_schema, section_schema, tokenizer_name
 from nutchscrapy.store.files import Folder
 
 _META, _FILE_LIST, _LOCK = "meta.json", ".managed.json", ".tantivy-writer.lock"
@@ -22,10 +22,10 @@ _PARTS = ("idx", "pos", "term", "store", "fast", "fieldnorm")
 
 
 class IndexFiles:
-    def __init__(self, index_folder: Folder, analysis: Analysis) -> None:
-        self.index_folder, self.folder = index_folder, index_folder / "search"
-        self._tokenizer = tokenizer_name(analysis)
-        self.schema = schema_for(analysis)
+    """One tantivy index."""
+
+    def __init__(self, folder: Folder, schema: tantivy.Schema, tokenizer: str) -> None:
+        self.folder, self.schema, self._tokenizer = folder, schema, tokenizer
 
     def last_commit(self) -> bytes:
         """Empty if there is no index."""
@@ -109,9 +109,23 @@ class IndexFiles:
                 raise
             cause = " ".join(str(error).split())
             if "schema does not match" in cause:
-                raise StorageError(f"{self.folder} was built with another analyser or language") from error
+                how = "with another analyser or language, or by another release"
+                raise StorageError(f"{self.folder} was built {how}") from error
             advice = "; delete it, and the next search builds it again" if action == "read" else ""
             raise StorageError(f"cannot {action} {self.folder}: {cause}{advice}") from error
+
+
+class SearchFiles:
+    """Pages and sections have an index each, since BM25 needs the counts and lengths of one kind alone."""
+
+    def __init__(self, index_folder: Folder, analysis: Analysis) -> None:
+        self.folder, tokenizer = index_folder, tokenizer_name(analysis)
+        self.pages = IndexFiles(index_folder / "search", page_schema(tokenizer), tokenizer)
+        self.sections = IndexFiles(index_folder / "sections", section_schema(tokenizer), tokenizer)
+
+    def count(self) -> int | None:
+        """The committed pages; None unless both indexes can be used."""
+        return None if self.sections.count() is None else self.pages.count()
 
 
 @contextmanager

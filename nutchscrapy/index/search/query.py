@@ -6,7 +6,9 @@ import re
 from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
-FIELDS = ("site", "url", "title", "type")
+from nutchscrapy.index.search.analysis import UNSPACED
+
+FIELDS = ("site", "url", "title", "type", "lang", "after", "before")
 _QUOTES = '"“”„«»＂「」'
 # Between words: white space, and the punctuation of scripts that have none.
 _GAPS = r"\s、。，！？；"
@@ -36,6 +38,11 @@ class Clause:
     terms: tuple[Term, ...]
     excluded: bool = False
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is only words, with no quotes, field or minus sign."""
+        return not (self.excluded or any(term.field or term.quoted for term in self.terms))
+
 
 def parse(query: str) -> list[Clause]:
     found = list(_TERM.finditer(_NOT_TEXT.sub(" ", query)))
@@ -57,4 +64,12 @@ def parse(query: str) -> list[Clause]:
         else:
             clauses.append(Clause((term,), excluded=bool(match["minus"])))
         operator = ""
-    return clauses
+    return [part for clause in clauses for part in _by_script(clause)]
+
+
+def _by_script(clause: Clause) -> list[Clause]:
+    """`Python教程` is two words, which need not stand together."""
+    text = clause.terms[0].text
+    if text.isascii() or len(clause.terms) > 1 or not clause.is_plain or not re.search(f"[{UNSPACED}]", text):
+        return [clause]
+    return [Clause((Term(part),)) for part in re.split("([A-Za-z][!-~]*)", text) if part]

@@ -10,7 +10,7 @@ from dataclasses import fields
 
 from nutchscrapy.config import Config
 from nutchscrapy.errors import LockedError, StorageError
-from nutchscrapy.index.search.files import IndexFiles
+from nutchscrapy.index.search.files import SearchFiles
 from nutchscrapy.store.files import Folder
 from nutchscrapy.text import without_credentials
 from nutchscrapy.version import __version__
@@ -20,10 +20,10 @@ _STAMP = ".fresh"
 _SECRET = re.compile("pass|key|token|secret")
 
 
-def refresh(root: Folder, files: IndexFiles, config: Config, tell: Callable[[str], None]) -> None:
+def refresh(root: Folder, files: SearchFiles, config: Config, tell: Callable[[str], None]) -> None:
     state, is_usable = _state(root, config), files.count() is not None
     with suppress(FileNotFoundError):
-        if is_usable and files.folder.read(_STAMP) == _stamp(state, files):
+        if is_usable and files.pages.folder.read(_STAMP) == _stamp(state, files):
             return
 
     from nutchscrapy.index.extension_points import LOCAL
@@ -31,22 +31,19 @@ def refresh(root: Folder, files: IndexFiles, config: Config, tell: Callable[[str
     from nutchscrapy.steps.job import Job
     from nutchscrapy.store.crawl import CrawlFolder
 
-    def progress(pages: int) -> None:
-        tell(f"Indexing {pages:,} page{'' if pages == 1 else 's'}")
-
-    crawl, folder = CrawlFolder(root), files.index_folder
+    crawl, folder = CrawlFolder(root), files.folder
     with Job(config) as job:
         try:
-            update_index(job, crawl, LOCAL, folder=folder, wait=0, progress=progress)
+            update_index(job, crawl, LOCAL, folder=folder, wait=0, tell=tell)
         except LockedError:
             if files.count():
                 tell("Another process is updating the index: the newest pages may be missing")
                 return
             tell("Waiting for another process, which is building the index")
-            update_index(job, crawl, LOCAL, folder=folder, progress=progress)
+            update_index(job, crawl, LOCAL, folder=folder, tell=tell)
     # The stamp only saves time, and the crawl may be read-only.
     with suppress(OSError, StorageError):
-        files.folder.replace(_STAMP, _stamp(state, files))
+        files.pages.folder.replace(_STAMP, _stamp(state, files))
 
 
 def _state(root: Folder, config: Config) -> str:
@@ -58,5 +55,7 @@ def _state(root: Folder, config: Config) -> str:
     return without_credentials(repr((__version__, listings, settings)))
 
 
-def _stamp(state: str, files: IndexFiles) -> bytes:
-    return hashlib.sha256(state.encode(errors="replace") + files.last_commit()).hexdigest().encode()
+def _stamp(state: str, files: SearchFiles) -> bytes:
+    vectors = files.folder / "vectors"
+    index = files.pages.last_commit(), [(vectors / model).names() for model in vectors.names()]
+    return hashlib.sha256(ascii((state, index)).encode()).hexdigest().encode()

@@ -1,14 +1,16 @@
-"""`site:` and `type:`: the keys that a page has, and the query for what was typed."""
+"""`site:`, `type:`, `lang:` and dates: the keys that a page has, and the query for what was typed."""
 
 from __future__ import annotations
 
 import re
 from contextlib import suppress
+from datetime import date
 from functools import lru_cache
 
-from tantivy import Query, Schema
+from tantivy import FieldType, Query, Schema
 
 _ADDRESS = re.compile(r"(?:[a-z]+://)?(?:\*?\.)?(?P<authority>[^/]*)(?P<path>.*)", re.IGNORECASE | re.DOTALL)
+_DATE = re.compile(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?(?![-/.]?\d)")
 _OPEN_XML = "application/vnd.openxmlformats-officedocument."
 _OPEN_DOCUMENT = "application/vnd.oasis.opendocument."
 _SHORT_NAMES = {
@@ -68,3 +70,29 @@ def site_query(schema: Schema, typed: str) -> Query:
         return Query.term_query(schema, "site", authority, "basic")
     start = "".join(rf"\x{{{ord(letter):x}}}" for letter in (authority + path)[:_LONGEST_START])
     return Query.regex_query(schema, "id", rf"https?://(www\.)?{start}.*")
+
+
+def language_query(schema: Schema, typed: str) -> Query:
+    """A page has a language without a region, so `pt-BR` is `pt`."""
+    return Query.term_query(schema, "lang", re.split("[-_]", typed.strip().lower())[0], "basic")
+
+
+def day_of(text: str) -> int | None:
+    """The number of the first day of a year, a month or a date, written with the year first."""
+    with suppress(ValueError):
+        if found := _DATE.match(text.strip()):
+            year, month, day = (int(part or 1) for part in found.groups())
+            return date(year, month, day).toordinal()
+    return None
+
+
+def after_query(schema: Schema, typed: str) -> Query:
+    return Query.range_query(schema, "day", FieldType.Unsigned, day_of(typed), date.max.toordinal())
+
+
+def before_query(schema: Schema, typed: str) -> Query:
+    return Query.range_query(schema, "day", FieldType.Unsigned, 0, day_of(typed), include_upper=False)
+
+
+DATES = {"after": after_query, "before": before_query}
+RESTRICTIONS = {"site": site_query, "type": type_query, "lang": language_query, **DATES}

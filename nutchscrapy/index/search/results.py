@@ -32,6 +32,20 @@ class Hit:
     # The URL's host.
     site: str
     snippet: Snippet
+    # The URL fragment of the section that the snippet is from, or "".
+    anchor: str = ""
+    # The headings above that section, from the outermost.
+    headings: tuple[str, ...] = ()
+    title_highlights: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def link(self) -> str:
+        """The URL, leading to the section."""
+        return f"{self.url}#{self.anchor}" if self.anchor and "#" not in self.url else self.url
+
+    def title_pieces(self) -> Iterator[tuple[str, bool]]:
+        """As `Snippet.pieces`. The URL stands in for a missing title."""
+        return Snippet(self.title or self.url, self.title_highlights).pieces()
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +53,9 @@ class Results:
     # Matching pages, with those that `per_site` holds back.
     total: int = 0
     hits: tuple[Hit, ...] = ()
-    # A sentence for the person who searched, or nothing.
+    # Sentences for the person who searched, or nothing.
     message: str = ""
     # Whether hits follow these.
     more: bool = False
+    # The query that was run, if its spelling was corrected. The message says so too.
+    corrected: str = ""

@@ -3,73 +3,93 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import cast
+from typing import TYPE_CHECKING
 
-import tantivy
+from tantivy import DocAddress
 
 from nutchscrapy.config import Config
 from nutchscrapy.errors import is_read_only
 from nutchscrapy.index.search.analysis import Analysis
 from nutchscrapy.index.search.extension_points import QUERY_FILTERS, SUMMARISERS
-from nutchscrapy.index.search.files import IndexFiles
-from nutchscrapy.index.search.query import FIELDS, Clause, parse
-from nutchscrapy.index.search.ranking import (
-    RERANKED,
-    WEIGHT_SCALE,
-    Ranked,
-    Ranking,
-    loosened,
-    place_of,
-    top,
-    wanted_terms,
-)
+from nutchscrapy.index.search.files import SearchFiles
+from nutchscrapy.index.search.model import Model, load_model
+from nutchscrapy.index.search.query import FIELDS, Clause, Term, parse
+from nutchscrapy.index.search.questions import Questions
+from nutchscrapy.index.search.ranking import WEIGHT_SCALE, Ranking, wanted_terms
 from nutchscrapy.index.search.refresh import refresh
-from nutchscrapy.index.search.restrictions import host_query
+from nutchscrapy.index.search.restrictions import DATES, day_of
 from nutchscrapy.index.search.results import Hit, Results, Snippet
+from nutchscrapy.index.search.retrieval import Found, Nearest, Retrieval
+from nutchscrapy.index.search.snapshot import Match, Snapshot
+from nutchscrapy.index.search.spelling import Speller
+from nutchscrapy.index.search.summary import highlights, shortened
 from nutchscrapy.plugins import blaming
 from nutchscrapy.store.files import Folder
+
+if TYPE_CHECKING:
+    from nutchscrapy.index.search.vectors import Vectors
 
 MOST_ROWS = 1000
 MOST_HITS = 10_000
 MOST_CHARACTERS = 1000
 MOST_WORDS = 64
 PAGING_LIMITS = f"the first {MOST_HITS:,} hits can be shown, {MOST_ROWS:,} at a time"
+# In scripts without spaces each character is indexed as a word, so several of them count as one.
+_CHARACTERS_IN_A_WORD = 4
 
 
 class Searcher:
-    """Keep one for as long as you like, and share it between threads: each search sees the last commit."""
+    """Keep one for as long as you like, and share it between threads: each search sees the last commit.
 
-    def __init__(self, crawl_dir: str | os.PathLike[str], config: Config | None = None) -> None:
-        self._config = config or Config()
+    A `public` one knows only the pages that are sure to have been fetched without credentials.
+    """
+
+    def __init__(
+        self, crawl_dir: str | os.PathLike[str], config: Config | None = None, *, public: bool = False
+    ) -> None:
+        self._config, self._is_public = config or Config(), public
         self._root = Folder(crawl_dir, self._config.storage)
         self._analysis = Analysis(self._config)
-        self._files = IndexFiles(self._root / "index", self._analysis)
-        self._ranking = Ranking(self._files.schema, self._analysis.words, self._config)
+        self._files = files = SearchFiles(self._root / "index", self._analysis)
+        self._ranking = Ranking(files.pages.schema, files.sections.schema, self._analysis.words, self._config)
+        self._questions = Questions(self._config.search_language)
         self._filters = QUERY_FILTERS.build_all(self._config)
         self._summariser = SUMMARISERS.build(self._config.search_summariser, self._config)
         self._opening = threading.Lock()
-        self._scratch: Folder | None = None
-        self._commit = b""
-        self._reader: tantivy.Searcher | None = None
+        self._is_temporary = False
+        self._commits = (b"", b"")
+        self._snapshot: Snapshot | None = None
 
     def refresh(self, tell: Callable[[str], None] = lambda progress: None) -> None:
         """Bring the index up to date with the crawl, unless another process is doing so."""
         try:
             refresh(self._root, self._files, self._config, tell)
         except OSError as error:
-            if not is_read_only(error) or self._scratch or self.has_index:
+            if not is_read_only(error) or self._is_temporary or self.has_index:
                 raise
             tell("The crawl is read-only and has no index, so one is built that lasts only for now")
-            self._scratch = Folder(Path(mkdtemp(prefix="nutchscrapy-")))
-            weakref.finalize(self, self._scratch.delete_all)
-            self._files = IndexFiles(self._scratch, self._analysis)
+            self.use_temporary_index()
             refresh(self._root, self._files, self._config, tell)
+
+    def use_temporary_index(self) -> None:
+        """From now on `refresh` writes nothing in the crawl. Call it before the first search."""
+        scratch = Folder(Path(mkdtemp(prefix="nutchscrapy-")))
+        weakref.finalize(self, scratch.delete_all)
+        self._files, self._is_temporary = SearchFiles(scratch, self._analysis), True
+
+    def load_model(self) -> None:
+        """Load `searcher.model` now, if it is set, rather than fail at the first search."""
+        if self._config.search_model:
+            load_model(self._config)
 
     @property
     def has_index(self) -> bool:
@@ -82,17 +102,24 @@ class Searcher:
         if len(query) > MOST_CHARACTERS:
             return Results(message=f"The query is too long: the most is {MOST_CHARACTERS:,} characters.")
         typed = parse(query)
-        if sum(len(self._analysis.words(term.text)) for each in typed for term in each.terms) > MOST_WORDS:
+        if sum(self._length(term.text) for each in typed for term in each.terms) > MOST_WORDS:
             return Results(message=f"The query is too long: the most is {MOST_WORDS} words.")
         clauses = self._ranking.searchable(self._filtered(typed))
         if all(clause.excluded for clause in clauses):
             besides = ", not only to leave out" if clauses else ""
             return Results(message=f"Type a word to search for{besides}.")
-        with self._files.explaining("read"):
-            reader = self._current()
-            if reader is None or not reader.num_docs:
+        for term in (term for clause in clauses for term in clause.terms):
+            if term.field in DATES and day_of(term.text) is None:
+                return Results(message=f"{term.field}: needs a date, such as 2024, 2024-03 or 2024-03-31.")
+        with self._files.pages.explaining("read"):
+            snapshot = self._current()
+            if snapshot is None or not snapshot.size:
                 return Results(message="No pages have been indexed yet.")
-            return self._answer(reader, clauses, start, rows, per_site)
+            return self._answer(snapshot, query, clauses, start, rows, per_site)
+
+    def _length(self, text: str) -> float:
+        words = self._analysis.words(text)
+        return sum(1 / _CHARACTERS_IN_A_WORD if len(word) == 1 and word > "\xff" else 1 for word in words)
 
     def _filtered(self, clauses: list[Clause]) -> list[Clause]:
         for name, query_filter in self._filters.items():
@@ -102,72 +129,123 @@ class Searcher:
                     raise ValueError(f"there is no field {min(unknown)!r}")
         return clauses
 
-    def _current(self) -> tantivy.Searcher | None:
+    def _current(self) -> Snapshot | None:
+        files = self._files
         with self._opening:
-            if (commit := self._files.last_commit()) != self._commit:
-                self._reader = self._files.reader()
-                self._files.forget(self._commit, commit)
-                self._commit = commit
-            return self._reader
+            if (commits := (files.pages.last_commit(), files.sections.last_commit())) != self._commits:
+                pages, sections = files.pages.reader(), files.sections.reader()
+                self._snapshot = None
+                if pages and sections:
+                    self._snapshot = Snapshot(files, pages, sections, public=self._is_public)
+                for part, old, new in zip((files.pages, files.sections), self._commits, commits, strict=True):
+                    part.forget(old, new)
+                self._commits = commits
+            return self._snapshot
 
     def _answer(
-        self, reader: tantivy.Searcher, clauses: list[Clause], start: int, rows: int, per_site: int
+        self, snapshot: Snapshot, query: str, clauses: list[Clause], start: int, rows: int, per_site: int
     ) -> Results:
-        # One more than is shown tells whether another page follows.
-        wanted, message = start + rows + 1, ""
-        total, ranked = self._best(reader, clauses, wanted, per_site)
-        if not total and Counter(loose := self._ranking.searchable(loosened(clauses))) != Counter(clauses):
-            clauses, message = loose, "No page has all of these words. These pages have some of them."
-            total, ranked = self._best(reader, clauses, wanted, per_site)
-        if not total:
-            return Results(message="No page matches.")
-        if len(ranked) <= start:
-            return Results(total, message="There are no more hits.")
+        def find(clauses: list[Clause], *, is_loose: bool) -> tuple[list[Clause], Found]:
+            retrieval = Retrieval(snapshot, self._ranking, self._files.pages.schema, self._nearest(clauses))
+            if is_loose:
+                clauses = self._ranking.searchable(self._questions.loosened(clauses))
+            # One more than is shown tells whether another page follows.
+            return clauses, retrieval.find(clauses, start + rows + 1, per_site, is_loose=is_loose)
+
+        speller = Speller(snapshot, self._ranking, self._analysis)
+        clauses = speller.with_options(clauses)
+        is_question = self._questions.is_question(query, clauses)
+        used, found = (clauses, Found(0, 0, [], {})) if is_question else find(clauses, is_loose=False)
+        notes, corrected = [], ""
+        if not found.by_words:
+            meant = speller.corrections(self._questions.telling(clauses), needs_all=not is_question)
+            clauses = [_respelled(clause, meant) for clause in clauses]
+            if meant:
+                corrected = _respelled_query(query, meant)
+                notes.append(f"Showing results for “{corrected}”.")
+            if meant and not is_question:
+                used, found = find(clauses, is_loose=False)
+        if not found.by_words and any(clause.is_plain for clause in clauses):
+            used, found = find(clauses, is_loose=True)
+            if found.by_meaning and not found.by_words:
+                notes.append("No page has these words. These pages are the nearest in meaning.")
+            elif found.by_words and not is_question and Counter(used) != Counter(clauses):
+                notes.append("No page has all of these words. These pages have some of them.")
+        if left_out := [_as_typed(term) for clause in clauses if clause.excluded for term in clause.terms]:
+            notes.append(f"Pages with {' or '.join(dict.fromkeys(left_out))} are left out.")
+        total = found.by_words + found.by_meaning
+        if len(found.ranked) <= start:
+            notes.insert(0, "There are no more hits." if total else "No page matches.")
+        hits = self._hits(snapshot, used, found, start, rows)
+        more = start + rows < min(len(found.ranked), MOST_HITS)
+        return Results(total, hits, " ".join(notes), more, corrected)
+
+    @cached_property
+    def _meaning(self) -> tuple[Model, Vectors]:
+        model = load_model(self._config)  # first, since it says which extra is missing
+
+        from nutchscrapy.index.search.vectors import Vectors
+
+        return model, Vectors(self._files.folder, model)
+
+    def _nearest(self, clauses: Sequence[Clause]) -> Nearest | None:
+        if not (self._config.search_model and any(clause.is_plain for clause in clauses)):
+            return None
+        model, vectors = self._meaning
+        text = " ".join(term.text for term in wanted_terms(clauses))
+        return lambda count, among: vectors.nearest(model.query(text), count, among)
+
+    def _hits(
+        self, snapshot: Snapshot, clauses: list[Clause], found: Found, start: int, rows: int
+    ) -> tuple[Hit, ...]:
         terms = list(dict.fromkeys(term.text for term in wanted_terms(clauses)))
-        hits = tuple(self._hit(reader, *each, terms) for each in ranked[start : start + rows])
-        return Results(total, hits, message, more=start + rows < min(len(ranked), MOST_HITS))
+        best_sections = partial(snapshot.sections, self._ranking.sections(clauses), 1)
+        wanted = {word for term in terms for word in self._analysis.words(term)}
 
-    def _best(
-        self, reader: tantivy.Searcher, clauses: list[Clause], wanted: int, per_site: int
-    ) -> tuple[int, Ranked]:
-        """The number of matches, and the best. Sites that have their share are left out of further tries."""
-        query, limit = self._ranking.query(clauses), max(wanted * 10 if per_site else wanted, RERANKED)
-        total, ranked = top(reader, query, limit)
-        ranked = self._ranking.by_nearness(reader, clauses, ranked)
-        if not per_site:
-            return total, ranked
-        kept: dict[tuple[int, int], tuple[float, tantivy.DocAddress]] = {}
-        shares: Counter[object] = Counter()
-        full: list[tantivy.DocAddress] = []
-        while True:
-            hosts = reader.fast_field_values("host_hash", [address for _, address in ranked])
-            for (score, address), host in zip(ranked, hosts, strict=True):
-                if shares[host] < per_site and (key := place_of(address)) not in kept:
-                    kept[key] = score, address
-                    shares[host] += 1
-                    if shares[host] == per_site:
-                        full.append(address)
-            if len(kept) >= wanted or len(ranked) < limit:
-                return total, list(kept.values())[:wanted]
-            left_out = (host_query(self._files.schema, _shown(reader.doc(address))[0]) for address in full)
-            limit *= 2
-            ranked = top(reader, query.and_must_not_match(*left_out), limit)[1]
+        def hit(rank: int, match: Match) -> Hit:
+            page = snapshot.page(match.address)
+            # Scores depend on how common a word is in all pages, those withheld too.
+            score = 1 / rank if snapshot.withholds else match.score / WEIGHT_SCALE
+            marked = highlights(page.title, terms, self._analysis.words)
+            whole = Hit(page.url, page.title, score, page.host, Snippet(), title_highlights=marked)
+            # Someone who names a page wants it from the top.
+            is_named = wanted.issubset(self._analysis.words(page.title))
+            address = None if is_named else found.sections.get(match.page)
+            if address is None and not is_named:
+                address = next((each.address for each in best_sections([match.page])), None)
+            if address is not None:
+                return self._with_section(whole, snapshot, address, terms, page.snippet_limit)
+            if (first := snapshot.first_section(match.page)) is None:
+                return whole
+            return replace(self._with_section(whole, snapshot, first, terms, page.snippet_limit), anchor="")
 
-    def _hit(
-        self, reader: tantivy.Searcher, score: float, address: tantivy.DocAddress, terms: Sequence[str]
+        return tuple(hit(*each) for each in enumerate(found.ranked[start : start + rows], start + 1))
+
+    def _with_section(
+        self, hit: Hit, snapshot: Snapshot, address: DocAddress, terms: Sequence[str], limit: int | None
     ) -> Hit:
-        document = reader.doc(address)
-        host, title, text = _shown(document)
+        section = snapshot.section(address)
         with blaming(self._config.search_summariser):
-            made = self._summariser(text, terms, self._analysis.words)
+            made = self._summariser(section.text + " …" * section.continues, terms, self._analysis.words)
             snippet = Snippet(made) if isinstance(made, str) else Snippet(made.text, made.highlights)
-        return Hit(document["id"][0], title, score / WEIGHT_SCALE, host, snippet)
+        if limit is not None:  # headings are the page's text too
+            return replace(hit, snippet=shortened(snippet, limit), anchor=section.anchor)
+        return replace(hit, snippet=snippet, anchor=section.anchor, headings=tuple(section.headings))
 
 
 def can_show(start: int, rows: int) -> bool:
     return 0 <= rows <= MOST_ROWS and 0 <= start <= MOST_HITS - rows
 
 
-def _shown(document: tantivy.Document) -> list[str]:
-    """The host, title and text."""
-    return cast(bytes, document["shown"][0]).decode().split("\n", 2)
+def _respelled(clause: Clause, meant: dict[str, str]) -> Clause:
+    return Clause(tuple(Term(meant.get(t.text, t.text)) for t in clause.terms)) if clause.is_plain else clause
+
+
+def _respelled_query(query: str, meant: dict[str, str]) -> str:
+    typed = re.compile(rf"(?<![A-Za-z:\-])(?:{'|'.join(map(re.escape, meant))})(?![A-Za-z])")
+    words = typed.sub(lambda found: meant[found[0]], query).split()
+    return " ".join(words).encode(errors="replace").decode()
+
+
+def _as_typed(term: Term) -> str:
+    return f"“{term.field}{':' * bool(term.field)}{term.text}”"

@@ -10,7 +10,7 @@ import tantivy
 
 from nutchscrapy.config import Config
 from nutchscrapy.index.search.analysis import Analysis
-from nutchscrapy.index.search.files import IndexFiles
+from nutchscrapy.index.search.files import IndexFiles, SearchFiles
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -20,9 +20,11 @@ if TYPE_CHECKING:
 
 class SearchWriter:
     def __init__(self, config: Config, target: Target) -> None:
-        self._analysis = Analysis(config)
-        self._files = IndexFiles(target.folder, self._analysis)
-        self._writer: tantivy.IndexWriter | None = None
+        self._config, self._analysis = config, Analysis(config)
+        self._files = SearchFiles(target.folder, self._analysis)
+        # In the order of their commits: a page must not be found before its sections can be.
+        self._parts = (self._files.sections, self._files.pages)
+        self._writers: dict[IndexFiles, tantivy.IndexWriter] = {}
         self._is_empty = False
 
     def count(self) -> int:
@@ -30,43 +32,50 @@ class SearchWriter:
 
     def reset(self) -> None:
         self.close()
-        if not self.count():
-            self._files.folder.delete_all()
-        # An index that works goes on answering until the commit.
-        with self._writing() as writer:
-            writer.delete_all_documents()
+        is_usable = self.count()
+        for part in self._parts:
+            if not is_usable:
+                part.folder.delete_all()
+            # An index that works goes on answering until the commit.
+            with self._writing(part) as writer:
+                writer.delete_all_documents()
         self._is_empty = True
 
     def write(self, documents: pa.Table) -> None:
         from nutchscrapy.index.search.entries import entries  # imports pyarrow, which `count` does without
 
-        with self._writing() as writer:
-            for url, entry in entries(documents, self._analysis):
-                if not self._is_empty:
-                    writer.delete_documents_by_term("id", url)
-                writer.add_document(entry)
+        if not self._is_empty:
+            self.delete(documents["id"].to_pylist())
+        with self._writing(self._files.sections) as sections, self._writing(self._files.pages) as pages:
+            for entry in entries(documents, self._analysis, self._config):
+                pages.add_document(entry.page)
+                for section in entry.sections:
+                    sections.add_document(section)
 
     def delete(self, ids: list[str]) -> None:
-        with self._writing() as writer:
-            for url in ids:
-                writer.delete_documents_by_term("id", url)
+        for part in self._parts:
+            with self._writing(part) as writer:
+                for url in ids:
+                    writer.delete_documents_by_term("id", url)
 
     def commit(self) -> None:
-        with self._writing() as writer:
-            writer.commit()
-            self._writer, self._is_empty = None, False
-            self._files.share()
-            writer.wait_merging_threads()
-            self._files.share()
-            self._files.publish()
+        for part in self._parts:
+            with self._writing(part) as writer:
+                writer.commit()
+                del self._writers[part]
+                self._is_empty = False
+                part.share()
+                writer.wait_merging_threads()
+                part.share()
+                part.publish()
 
     def close(self) -> None:
         # Dropping tantivy's writer discards what is not committed, and frees its lock.
-        self._writer = None
+        self._writers.clear()
 
     @contextmanager
-    def _writing(self) -> Iterator[tantivy.IndexWriter]:
-        with self._files.explaining("write"):
-            if self._writer is None:
-                self._writer = self._files.writer()
-            yield self._writer
+    def _writing(self, part: IndexFiles) -> Iterator[tantivy.IndexWriter]:
+        with part.explaining("write"):
+            if part not in self._writers:
+                self._writers[part] = part.writer()
+            yield self._writers[part]

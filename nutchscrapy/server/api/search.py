@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 router = APIRouter(tags=["search"])
 
+_QUERY = 'A question, or words, "a phrase", -excluded, site:, url:, title:, type:, lang:, after:, before:.'
 _RSS = "application/rss+xml"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # Seconds for which a search waits for the index to catch up: longer if it has nothing to show without.
@@ -49,7 +50,7 @@ def find(crawl: ServedCrawl, query: str, start: int, rows: int, per_site: int) -
 def search(
     service: TheService,
     request: Request,
-    q: Annotated[str, Query(description='Words, "a phrase", -excluded, site:, url:, title:, type:.')] = "",
+    q: Annotated[str, Query(description=_QUERY)] = "",
     start: Annotated[int, Query(ge=0, le=10_000, description="Hits to skip.")] = 0,
     rows: Annotated[int, Query(ge=0, le=100)] = 10,
     per_site: Annotated[int, Query(alias="hitsPerSite", ge=0, le=100, description="0: no limit.")] = 0,
@@ -68,6 +69,9 @@ def search(
             highlights=list(hit.snippet.highlights),
             score=hit.score,
             site=hit.site,
+            anchor=hit.anchor,
+            headings=list(hit.headings),
+            title_highlights=list(hit.title_highlights),
         )
         for hit in results.hits
     ]
@@ -78,6 +82,7 @@ def search(
         more=results.more,
         indexing=is_indexing,
         message=results.message,
+        corrected=results.corrected,
         hits=hits,
     )
 
@@ -102,7 +107,7 @@ def _rss(results: Results, query: str, start: int, rows: int, home: str) -> byte
             f"<b>{escape(text)}</b>" if is_hit else escape(text) for text, is_hit in hit.snippet.pieces()
         )
         item = ElementTree.SubElement(channel, "item")
-        add(item, {"title": hit.title or hit.url, "link": hit.url, "description": "".join(marked)})
+        add(item, {"title": hit.title or hit.url, "link": hit.link, "description": "".join(marked)})
         add(item, {"nutch:site": hit.site, "nutch:score": f"{hit.score:.6g}"})
     encoded: bytes = ElementTree.tostring(rss, encoding="utf-8", xml_declaration=True)
     return encoded
