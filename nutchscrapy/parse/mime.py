@@ -15,6 +15,12 @@ RSS = "application/rss+xml"
 ATOM = "application/atom+xml"
 PDF = "application/pdf"
 ZIP = "application/zip"
+RTF = "application/rtf"
+EPUB = "application/epub+zip"
+DOC = "application/msword"
+XLS = "application/vnd.ms-excel"
+PPT = "application/vnd.ms-powerpoint"
+_COMPOUND_FILE = "application/x-ole-storage"
 _OFFICE = "application/vnd.openxmlformats-officedocument."
 DOCX = _OFFICE + "wordprocessingml.document"
 PPTX = _OFFICE + "presentationml.presentation"
@@ -30,21 +36,17 @@ _SAYS_NOTHING = {
     *(BINARY, "application/unknown", "binary/octet-stream", "content/unknown", "unknown/unknown"),
     *("application/download", "application/force-download", "application/x-download"),
 }
-# Servers say these of the newer office formats too.
-_MAY_BE_OFFICE = {
-    *(ZIP, "application/x-zip", "application/x-zip-compressed"),
-    *("application/msword", "application/vnd.ms-excel", "application/vnd.ms-powerpoint"),
-}
+_DOCUMENTS = {PDF, RTF, "text/rtf", EPUB, DOC, XLS, PPT, DOCX, XLSX, PPTX, ODT, ODS, ODP}
 _EXTENSION = re.compile(r"[^/]*//[^/?#]*/[^?#]*(\.\w+)(?:[;?#]|$)")
 
 # Only marks that no text starts with by chance, since they overrule the header.
 _MAGIC = {
     PDF: rb"\s{0,16}%PDF-",
     "application/postscript": rb"%!PS-Adobe-",
-    "application/rtf": rb"\{\\rtf",
+    RTF: rb"\{\\rtf",
     ZIP: rb"PK\x03\x04",
     "application/gzip": rb"\x1f\x8b\x08",
-    "application/x-ole-storage": rb"\xd0\xcf\x11\xe0",
+    _COMPOUND_FILE: rb"\xd0\xcf\x11\xe0",
     "application/ogg": rb"OggS\0",
     "audio/mpeg": rb"ID3[\x02-\x04]\0",
     "font/woff": rb"wOFF\0",
@@ -60,12 +62,15 @@ _MAGIC = {
 _MAGIC_TYPES = ("", *_MAGIC)
 _MAGIC_START = re.compile(b"|".join(b"(%s)" % mark for mark in _MAGIC.values()), re.DOTALL)
 # Many formats are one of these inside, and only the name tells which.
-_CONTAINERS = {ZIP, "application/x-ole-storage"}
+_CONTAINERS = {ZIP, _COMPOUND_FILE}
 # An OpenDocument file starts with its type. The others are told by a name in the archive's directory.
 _OWN_TYPE = re.compile(rb"PK\x03\x04.{26}mimetype(application/[a-z.+-]{1,80})PK", re.DOTALL)
 _MAIN_PART = re.compile(
-    rb"PK\x01\x02.{42}(?:(word/document\d?)|(ppt/presentation)|(xl/workbook))\.xml", re.DOTALL
+    rb"PK\x01\x02.{42}(?:(word/document\d?)|(ppt/presentation)|(xl/workbook))\.(?:xml|bin)", re.DOTALL
 )
+# The names of the streams by which the formats of Office 97 differ.
+_STREAMS = {"WordDocument": DOC, "Workbook": XLS, "WORKBOOK": XLS, "Book": XLS, "PowerPoint Document": PPT}
+_STREAM = re.compile(b"|".join(f"{name}\0".encode("utf-16-le") for name in _STREAMS))
 _DIRECTORY_BYTES = 1024 * 1024
 
 _PROLOGUE = rb"(?:\s|<\?xml[^>]*>|<!--.*?-->)*+"
@@ -84,16 +89,17 @@ def mime_type(content_type_header: str, url: str, body: bytes) -> str:
     declared = _declared(content_type_header)
     if declared == HTML and body[:1] == b"<":
         return HTML
-    if declared in _MAY_BE_OFFICE:
-        return PDF if body.startswith(b"%PDF-") else _office_type(body) or declared
+    magic = _MAGIC_START.match(body)
+    found = _MAGIC_TYPES[magic.lastindex or 0] if magic else ""
+    if document := _document_type(found, declared, body):
+        return document
+    if declared in _DOCUMENTS and not found and _is_text(body):
+        return _guess("", _start(body))  # an error page, or a table that a spreadsheet will open
     if declared and declared not in (HTML, XHTML, PLAIN):
         return declared
     if not body:
         return declared or BINARY
-    if magic := _MAGIC_START.match(body):
-        found = _MAGIC_TYPES[magic.lastindex or 0]
-        if found == ZIP and (office := _office_type(body)):
-            return office
+    if found:
         named = _by_extension(url) if found in _CONTAINERS else ""
         return named if named.startswith("application/") and named != XHTML else found
     if declared == PLAIN:
@@ -123,12 +129,32 @@ def _guess(url: str, start: bytes) -> str:
     named = _by_extension(url)
     if _CONTROL.search(start):
         return BINARY if not named or named.startswith("text/") else named
+    if named in _DOCUMENTS and _is_text(start):
+        named = ""
     return _feed_type(start) or named or (XML if start.lstrip().startswith(b"<?xml") else PLAIN)
 
 
 def _feed_type(start: bytes) -> str:
     feed = _FEED.match(start)
     return "" if feed is None else RSS if feed[1] else ATOM
+
+
+def _document_type(found: str, declared: str, body: bytes) -> str:
+    """A document is known by its bytes, whatever its header says."""
+    if found == ZIP:
+        return _office_type(body)
+    if found != _COMPOUND_FILE:
+        return found if found in (PDF, RTF) else ""
+    # One document may hold another. The outer one's streams come early in the directory.
+    directory = 512 * (1 + int.from_bytes(body[48:52], "little"))
+    streams = (*_STREAM.findall(body, directory), *_STREAM.findall(body, 0, directory))
+    types = [_STREAMS[name.decode("utf-16-le")[:-1]] for name in streams]
+    return declared if declared in types else next(iter(types), "")
+
+
+def _is_text(body: bytes) -> bool:
+    start = _start(body)
+    return bool(start) and b"%PDF-" not in start and not _CONTROL.search(start)
 
 
 def _office_type(body: bytes) -> str:
@@ -153,7 +179,8 @@ def _extensions() -> dict[str, str]:
         ".docx": DOCX,
         ".pptx": PPTX,
         ".xlsx": XLSX,
-        ".epub": "application/epub+zip",
+        ".epub": EPUB,
+        ".md": "text/markdown",
         ".odt": ODT,
         ".ods": ODS,
         ".odp": ODP,

@@ -82,7 +82,7 @@ class Parsers:
         choice = self._choose(mime_type)
         if choice is None or _is_installed(choice.library):
             return None
-        libraries = " ".join(each.library.replace("_", "-") for each in PARSE_TIKA if each.library)
+        libraries = " ".join({each.library.replace("_", "-"): None for each in PARSE_TIKA if each.library})
         has_pip = _is_installed("pip")
         python = quote(sys.executable)
         install = f"{python} -m pip install" if has_pip else f"uv pip install --python {python}"

@@ -15,6 +15,11 @@ TYPES = {
     "stock.ods": mime.ODS,
     "talk.pptx": mime.PPTX,
     "talk.odp": mime.ODP,
+    "report.doc": mime.DOC,
+    "report.rtf": mime.RTF,
+    "report.epub": mime.EPUB,
+    "stock.xls": mime.XLS,
+    "talk.ppt": mime.PPT,
 }
 WITH_JS = "parse-(html|js)"
 
@@ -39,19 +44,98 @@ def test_a_document_gives_its_title_text_and_links(read, name):
     assert document.title == f"Harvest {name.partition('.')[0]}", document.status
     assert "Pears ripen slowly near the café." in document.text
     assert "Quince 42" in " ".join(document.text.split())
-    assert ("2020-10-03" if name.startswith("stock") else "Weighed in autumn.") in document.text
-    assert links(document) == [("http://orchard.example/prices", "" if "xlsx" in name else "price list")]
+    if name != "talk.ppt":  # whose speaker notes the library does not find
+        assert ("2020-10-03" if name.startswith("stock") else "Weighed in autumn.") in document.text
+    assert links(document) == [("http://orchard.example/prices", "price list")]
 
 
-@pytest.mark.parametrize("name", TYPES)
+@pytest.mark.parametrize("name", sorted(TYPES.keys() - {"report.rtf"}))  # which is read as far as it goes
 def test_a_cut_document_fails(read, name):
     assert read((DOCUMENTS / name).read_bytes()[:2000], TYPES[name]).failed
 
 
-@pytest.mark.parametrize("header", ["", "application/octet-stream", "application/zip", "text/html"])
+@pytest.mark.parametrize("header", ["", "application/zip", "text/html", "image/png", mime.PDF, mime.DOC])
 @pytest.mark.parametrize("name", TYPES)
 def test_a_document_is_known_by_its_bytes(name, header):
     assert content((DOCUMENTS / name).read_bytes(), header).mime_type == TYPES[name]
+
+
+def office_file(parts, relations):
+    """A docx with these parts, to which its main part has these kinds of relation."""
+
+    def listing(targets):
+        return "<r>{}</r>".format(
+            "".join(f'<r Id="{name}" Type="x/{kind}" Target="{name}"/>' for name, kind in targets.items())
+        )
+
+    main = {
+        "word/document.xml": "<document><p><t>Body</t></p></document>",
+        "_rels/.rels": listing({"word/document.xml": "officeDocument"}),
+        "word/_rels/document.xml.rels": listing(relations),
+    }
+    return archive(main | {f"word/{name}": data for name, data in parts.items()})
+
+
+@pytest.mark.parametrize(
+    ("kind", "part"),
+    [
+        ("diagramData", "<dataModel><pt><t><p><r><t>Café</t></r></p></t></pt></dataModel>"),
+        ("chart", "<chart><f>Sheet1!A1</f><pt><v>Café</v></pt></chart>"),
+        ("header", "<hdr><p><ruby><rt><t>x</t></rt><t>Café</t></ruby><delText>x</delText></p></hdr>"),
+        ("aFChunk", "<html><p>Caf&eacute;"),
+        ("aFChunk", "Café"),
+        ("aFChunk", r"{\rtf1 Caf\'e9}"),
+        ("aFChunk", "MIME-Version: 1.0\nContent-Type: text/html\n\n<p>Caf&eacute;"),
+    ],
+)
+def test_text_in_the_other_parts_of_a_document(read, kind, part):
+    assert read(office_file({"part": part}, {"part": kind})).text == "Body\nCafé"
+
+
+def test_documents_within_documents_are_read_to_a_depth(read):
+    body = b"%PDF-damaged"
+    assert read(office_file({"part": body}, {"part": "package"})).text == "Body"
+    for _ in range(5):
+        body = office_file({"part": body}, {"part": "package"})
+    assert read(body).text == "Body\nBody\nBody"
+
+
+def test_rtf_headers_and_text_boxes(read):
+    box = r"{\shp{\*\shpinst{\sp{\sn a}{\sv 1}}{\shptxt Box\par}}{\shprslt Box}}"
+    body = (r"{\rtf1\ansicpg1251{\header Top\par}\*\cs7 Да\cell b" + box + "}").encode("cp1251")
+    assert read(body).text == "Top\nДа b\nBox"
+
+
+@pytest.mark.parametrize("name", ["Sheet1", "Лист1", "Untitled", "Slide 1", "Microsoft Word - a.doc", "12"])
+def test_a_name_that_a_program_made_up_is_no_title(read, name):
+    assert read(f"<a><title>{name}</title><p>Pears</p></a>", mime.XML).title == "Pears"
+
+
+def test_a_file_that_needs_a_password_says_so(read):
+    locked = b"\xd0\xcf\x11\xe0" + bytes(600) + "EncryptedPackage".encode("utf-16-le")
+    assert "is encrypted" in read(locked, mime.DOCX).status
+
+
+@pytest.mark.parametrize(("header", "name"), [("text/markdown", "a"), ("text/plain", "llms.txt")])
+def test_the_links_in_markdown(header, name):
+    text = """Notes
+- [Start](docs/start.md): how to begin, and [`x`](</a b> "title")
+- [![badge](b.svg)](https://a.org/x_(y)) ![picture](p.png) [top](#top) `a[0](b)`, http://b.org/
+```
+[code](no)
+```
+[later]: ../later.html
+[^1]: note
+"""
+    assert links(parse(text, f"http://example.org/{name}", header)) == [
+        ("docs/start.md", "Start"),
+        ("/a b", "x"),
+        ("https://a.org/x_(y)", "![badge](b.svg)"),
+        ("../later.html", "later"),
+        ("http://b.org/", ""),
+    ]
+    assert parse(text, header="text/plain").hrefs == ["https://a.org/x_(y)", "http://b.org/"]
+    assert parse("\ufeff# Pears\r\n[a](b)", header="text/plain").title == "Pears"
 
 
 def test_an_archive_of_documents_is_not_a_document(read):
@@ -70,9 +154,7 @@ def test_without_its_library_a_document_waits(monkeypatch):
     with parsers() as lacking:
         assert lacking.parse(content(b"%PDF-1.4")) is None
         assert not lacking.may_block(mime.PDF)
-        assert "pip install pypdfium2 python-calamine` and then `nutchscrapy parse" in lacking.advice(
-            mime.PDF
-        )
+        assert "pip install pypdfium2 office-oxide striprtf` and then" in lacking.advice(mime.PDF)
         assert lacking.advice("image/png") is lacking.advice(mime.HTML) is None
 
 

@@ -25,7 +25,14 @@ class Format:
         return cast(ParseFunction, found(config).parse if hasattr(found, "parse") else found)
 
 
-_TEXT_TYPES = (mime.PLAIN, "text/csv", "text/markdown", "text/tab-separated-values", "text/x-rst")
+_TEXT_TYPES = (
+    mime.PLAIN,
+    "text/csv",
+    "text/markdown",
+    "text/x-markdown",
+    "text/tab-separated-values",
+    "text/x-rst",
+)
 _SCRIPT_TYPES = ("application/javascript", "application/x-javascript", "text/javascript", "*/ecmascript")
 _FEED_TYPES = (mime.RSS, mime.ATOM, "application/rdf+xml", mime.XML, "text/xml")
 
@@ -41,6 +48,11 @@ PARSE_TIKA = (
     Format("formats.pdf:parse_pdf", (mime.PDF, "application/x-pdf"), library="pypdfium2"),
     Format("formats.office:parse_docx", (mime.DOCX,)),
     Format("formats.office:parse_pptx", (mime.PPTX,)),
-    Format("formats.office:parse_xlsx", (mime.XLSX,), library="python_calamine"),
-    Format("formats.opendocument:parse_opendocument", (mime.ODT, mime.ODS, mime.ODP)),
+    Format("formats.binary_office:parse_xlsx", (mime.XLSX,), library="office_oxide"),
+    Format(
+        "formats.binary_office:parse_compound_file", (mime.DOC, mime.XLS, mime.PPT), library="office_oxide"
+    ),
+    Format("formats.rtf:parse_rtf", (mime.RTF,), library="striprtf"),
+    Format("formats.epub:parse_epub", (mime.EPUB,)),
+    Format("formats.opendocument:parse_opendocument", (f"{mime.ODT}*", f"{mime.ODS}*", f"{mime.ODP}*")),
 )

@@ -4,12 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import chain
+from urllib.parse import unquote
 
 from nutchscrapy.parse.document import Content, Parse
 from nutchscrapy.parse.results import MAX_LINKS, MAX_TEXT_LENGTH, bounded
-from nutchscrapy.parse.whitespace import LINE_BREAK, collapse, page_text
+from nutchscrapy.parse.whitespace import collapse, tidy_lines
 
-_MADE_UP_TITLE_LENGTH = 100
+_MADE_UP_TITLE_LENGTH, _TITLE_SEARCHED = 100, 5000
+# What programs call a thing that nobody has named: "Sheet1" in any language, or the name of a file.
+_NO_TITLE = re.compile(
+    r"[^\W\d]{3,12}[1-9]|(?:slide|folie|diapositiv[ae]|dia|слайд|スライド|幻灯片|page|sheet|tabelle) \d+"
+    r"|(?:untitled|unnamed|no slide title|ohne titel|unbenannt|sans titre|sin título|無題)[\W\d]*(?:document)?"
+    r"|title|document|(?:\S+ ){0,2}powerpoint(?:[ -]\S+)?|microsoft (?:word|powerpoint|excel) - .*"
+    r"|.*\.(?:docx?|dvi|indd|od[pst]|pdf|pptx?|qxd|rtf|tex|txt|xlsx?)"
+    r"|.*[\x80-\x9f].*",  # decoded wrongly
+    re.IGNORECASE,
+)
+_LETTER = re.compile(r"[^\W\d_]")
 _CONTROLS = {code: " " for code in range(32) if chr(code) not in "\t\n\f\r"}
 _CONTROL = re.compile(f"[{''.join(map(chr, _CONTROLS))}]")
 # CJK punctuation and curly quotes end a URL, as no space follows it in such text.
@@ -30,8 +42,7 @@ class Extract:
     def add_text(self, text: str) -> None:
         if self.is_full:
             return
-        marked = _without_controls(text).replace("\n", LINE_BREAK).replace("\r", LINE_BREAK)
-        if lines := page_text([marked]):
+        if lines := tidy_lines(_without_controls(text).replace("\r", "\n")):
             self._lines.append(lines)
             self._length += len(lines) + 1
 
@@ -40,10 +51,13 @@ class Extract:
             self.parse.add_link(href, one_line(anchor))
 
     def finish(self, title: str = "", *, find_urls: bool = True) -> Parse:
-        """URLs that are spelt out in the text are links too. The first line stands in for a missing title."""
+        """URLs that are spelt out in the text are links too. The first words stand in for a missing title."""
         parse = self.parse
         parse.text = "\n".join(self._lines)
-        parse.title = one_line(title) or parse.text[:_MADE_UP_TITLE_LENGTH].partition("\n")[0].rstrip()
+        lines = (line[:_MADE_UP_TITLE_LENGTH].rstrip() for line in parse.text[:_TITLE_SEARCHED].split("\n"))
+        parse.title = next(filter(_is_title, chain([one_line(title)], lines)), "")
+        if parse.text and not parse.title:
+            parse.title = one_line(unquote(parse.base.partition("?")[0].rpartition("/")[2]))
         known = set(parse.hrefs)
         for url in _urls_in(parse.text) if find_urls else ():
             if not self._has_room_for_links:
@@ -57,6 +71,10 @@ class Extract:
     def _has_room_for_links(self) -> bool:
         # One too many, by which `bounded` sees that some were lost.
         return len(self.parse.hrefs) <= MAX_LINKS
+
+
+def _is_title(line: str) -> bool:
+    return bool(_LETTER.search(line)) and not _NO_TITLE.fullmatch(line)
 
 
 def one_line(text: str) -> str:

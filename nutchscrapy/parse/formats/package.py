@@ -1,4 +1,4 @@
-"""The zip file of XML parts that an office document is."""
+"""The zip file of parts that an office document or a book is."""
 
 from __future__ import annotations
 
@@ -8,18 +8,23 @@ from zipfile import ZipFile
 from nutchscrapy.parse.formats.trees import Element, read_tree
 
 # An archive states its sizes, and zipfile reads no further than they say.
-_MOST_XML_BYTES = 512 * 1024 * 1024
+_MOST_BYTES = 512 * 1024 * 1024
+_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 
 
 class Package:
     def __init__(self, body: bytes) -> None:
+        if not body.startswith(b"PK") and _ENCRYPTED in body:
+            raise ValueError("the document is encrypted")
         self._archive = ZipFile(BytesIO(body))
-        parts = [part for part in self._archive.infolist() if part.filename.endswith((".xml", ".rels"))]
-        if sum(part.file_size for part in parts) > _MOST_XML_BYTES:
-            raise ValueError(f"the document unpacks to more than {_MOST_XML_BYTES >> 20} MiB of XML")
-        self.names = {part.filename for part in parts}
+        if sum(part.file_size for part in self._archive.infolist()) > _MOST_BYTES:
+            raise ValueError(f"the document unpacks to more than {_MOST_BYTES >> 20} MiB")
+        self.names = set(self._archive.namelist())
 
-    def tree(self, name: str) -> Element:
+    def read(self, name: str) -> bytes:
         if name not in self.names:
             raise ValueError(f"the document has no part {name}")
-        return read_tree(self._archive.read(name))
+        return self._archive.read(name)
+
+    def tree(self, name: str) -> Element:
+        return read_tree(self.read(name))
