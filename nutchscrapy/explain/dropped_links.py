@@ -19,10 +19,10 @@ from nutchscrapy.parse.document import TRUNCATED, Content, Parse
 from nutchscrapy.parse.html.head import Head
 from nutchscrapy.parse.html.links import (
     ADDRESSES,
+    LEADS_TO_A_PAGE,
     NOFOLLOW,
     NUTCH_TAGS,
     Links,
-    leads_to_a_page,
     without_copies,
 )
 from nutchscrapy.parse.html.tree import open_inert_markup, read_page
@@ -155,7 +155,8 @@ class LinkJudge:
         if tag == "form" and not config.form_links:
             return _dropped("form", "only as a form's action", f"{setting('form_links', True)}; {AGAIN}")
         taken = Links(config)
-        if tag not in taken.tags or (tag == "link" and not taken.as_nutch and not leads_to_a_page(node)):
+        is_resource = tag == "link" and not node.matches(LEADS_TO_A_PAGE)
+        if tag not in taken.tags or (is_resource and not taken.as_nutch):
             advice = f"{setting('html_links', 'nutch')}; {AGAIN}" if tag in NUTCH_TAGS else _SEED
             return _dropped("ignored_tag", f"by a <{tag}> element, which is not followed", advice)
         if taken.as_nutch and tag in ("a", "form") and not len(node):

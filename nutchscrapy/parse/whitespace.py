@@ -19,21 +19,22 @@ _SLICE = 262_144
 
 def collapse(text: str) -> str:
     """Make each run of ASCII whitespace one space. A no-break space stays."""
-    return _single_spaces(text.replace("\n", " "))
+    return single_spaces(text.replace("\n", " "))
 
 
-def tidy_lines(text: str) -> str:
-    """Without blank lines, indentation or runs of spaces."""
+def trimmed_lines(text: str) -> str:
+    """Without blank lines or indentation."""
     slices = []
     start = 0
     while start < len(text):
         end = text.find("\n", start + _SLICE) + 1 or len(text)
         slices.append("\n".join(filter(None, map(str.strip, text[start:end].split("\n")))))
         start = end
-    return _single_spaces("\n".join(filter(None, slices)))
+    return "\n".join(filter(None, slices))
 
 
-def _single_spaces(text: str) -> str:
+def single_spaces(text: str) -> str:
+    """As `collapse`, but newlines stay."""
     text = text.replace("\t", " ").replace("\f", " ").replace("\r", " ")
     while text.rfind("  ") >= 0:  # rfind is twice as quick as `in`
         text = text.replace("        ", " ").replace("  ", " ")

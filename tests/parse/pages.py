@@ -7,6 +7,7 @@ from nutchscrapy.config.properties import Config
 from nutchscrapy.parse.document import Content
 from nutchscrapy.parse.mime import mime_type
 from nutchscrapy.parse.parsers import Parsers
+from nutchscrapy.steps.parse import content_of
 
 URL = "http://example.org/dir/page.html"
 # Written by LibreOffice.
@@ -29,3 +30,9 @@ def links(parse):
 def parse(body, url=URL, header="text/html", robots_tags=(), **settings):
     with parsers(**settings) as chosen:
         return chosen.parse(content(body, header, url, robots_tags))
+
+
+def answer(body, headers, kind="text/html"):
+    """The parse of a body that came with these header lines."""
+    with parsers() as chosen:
+        return chosen.parse(content_of(URL, body.encode(), kind, f"Content-Type: {kind}\n{headers}"))

@@ -4,7 +4,7 @@ import pytest
 
 from nutchscrapy.parse import whitespace
 from nutchscrapy.parse.results import MAX_ANCHOR_LENGTH
-from tests.parse.pages import URL, parse
+from tests.parse.pages import URL, answer, parse
 
 
 def links(html, **settings):
@@ -38,10 +38,10 @@ def test_text(html, text):
 
 def test_long_text_is_laid_out_like_short_text(monkeypatch):
     rng = random.Random(1)
-    samples = [rng.choices(["a", "bc", " ", "\n", "\0", "\f", "  "], k=30) for _ in range(500)]
-    expected = [whitespace.page_text(list(pieces)) for pieces in samples]
+    samples = ["".join(rng.choices(["a", "bc", " ", "\n", "\f", "  "], k=30)) for _ in range(500)]
+    expected = list(map(whitespace.trimmed_lines, samples))
     monkeypatch.setattr(whitespace, "_SLICE", 4)
-    assert [whitespace.page_text(pieces) for pieces in samples] == expected
+    assert list(map(whitespace.trimmed_lines, samples)) == expected
 
 
 @pytest.mark.parametrize(
@@ -157,6 +157,50 @@ def test_base(html, base):
 )
 def test_refresh(content, refresh):
     assert parse(f'<META HTTP-EQUIV=Refresh content="{content}">').refresh == refresh
+
+
+def test_the_refresh_header_comes_before_a_meta_tag():
+    html = "<base href=/other/><meta http-equiv=refresh content='0;url=/b'>"
+    assert answer(html, "Refresh: 1; url=a").refresh == ("http://example.org/dir/a", 1)
+    assert answer("words", "Refresh: 0;URL='/a'", "text/plain").refresh == ("http://example.org/a", 0)
+    assert answer("<p>a", "Refresh: 30").refresh is None
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "location='/a'",
+        'window.location.href = "\\/a"; // moved',
+        "<!--\ndocument.location.replace('/a' + location.search + window.location.hash);\n//-->",
+        "setTimeout(function () { top.location.assign(`/a`) }, 500);",
+        "window.addEventListener('load', () => { location.href = '/a'; });",
+        """setTimeout("location.href='/a'", 0)""",
+    ],
+)
+def test_a_script_that_only_sets_the_location_is_a_redirect(script):
+    html = f"<script src=count.js></script><script>{script}</script>Moved."
+    assert parse(html).refresh == ("http://example.org/a", 0)
+    assert parse(html + " word" * 100).refresh is None
+
+
+@pytest.mark.parametrize(
+    ("html", "hrefs"),
+    [
+        ("<script>if (isPhone) location = '/a'</script>", ["/a"]),
+        ("<script>function go() { location = '/a' }</script>", ["/a"]),
+        ("<script>document.onclick = () => location = '/a'</script>", ["/a"]),
+        ("<script>location = '/a/' + language</script>", []),
+        ("<script>// location = '/a'</script><script>geolocation = '/b'</script>", []),
+        ("<script type=text/template>location = '/a'</script>", []),
+    ],
+)
+def test_a_script_that_may_set_the_location_gives_a_link_at_most(html, hrefs):
+    page = parse(html)
+    assert (page.refresh, page.hrefs) == (None, hrefs)
+
+
+def test_a_redirect_on_load():
+    assert parse("<body onload=\"location.href='/a'\">").refresh == ("http://example.org/a", 0)
 
 
 def test_the_first_refresh_outside_noscript_counts():

@@ -48,6 +48,17 @@ def test_a_finished_crawl_is_searched_and_recrawled(release, web, tmp_path):
     assert "/private" not in site.paths()
 
 
+def test_earlier_pages_get_the_newer_columns_without_a_fetch(release, tmp_path):
+    crawls.unpack(release / "finished.tar.xz", tmp_path)
+    crawl, kept = tmp_path / "crawl", "select url, status, score, signature from crawldb order by url"
+    before = rows(crawl, kept), rows(crawl, "select url, change from changes order by all")
+    nutch("parse", "-dir", crawl / "segments")
+    nutch("updatedb", crawl / "crawldb", "-dir", crawl / "segments")
+    described = "select count(*) from pages where contains(main_text, 'Tide table') and robots = []"
+    assert rows(crawl, described) == [(crawls.ARTICLES,)]
+    assert (rows(crawl, kept), rows(crawl, "select url, change from changes order by all")) == before
+
+
 def test_a_killed_crawl_fetches_only_what_it_had_not(release, web, tmp_path):
     crawls.unpack(release / "killed.tar.xz", tmp_path)
     articles = crawls.serve_articles(site := crawls.site_of(web, "killed"))

@@ -9,13 +9,13 @@ from urllib.parse import unquote
 
 from nutchscrapy.parse.document import Content, Parse
 from nutchscrapy.parse.results import MAX_LINKS, MAX_TEXT_LENGTH, bounded
-from nutchscrapy.parse.whitespace import collapse, tidy_lines
+from nutchscrapy.parse.whitespace import collapse, single_spaces, trimmed_lines
 
 _MADE_UP_TITLE_LENGTH, _TITLE_SEARCHED = 100, 5000
 # What programs call a thing that nobody has named: "Sheet1" in any language, or the name of a file.
 _NO_TITLE = re.compile(
-    r"[^\W\d]{3,12}[1-9]|(?:slide|folie|diapositiv[ae]|dia|слайд|スライド|幻灯片|page|sheet|tabelle) \d+"
-    r"|(?:untitled|unnamed|no slide title|ohne titel|unbenannt|sans titre|sin título|無題)[\W\d]*(?:document)?"
+    r"[^\W\d]{3,12}[1-9]|(?:slide|folie|diapositiv[ae]|dia|слайд|スライド|幻灯片|page|sheet) \d+"
+    r"|(?:untitled|no slide title|ohne titel|unbenannt|sans titre|sin título|無題)[\W\d]*(?:document)?"
     r"|title|document|(?:\S+ ){0,2}powerpoint(?:[ -]\S+)?|microsoft (?:word|powerpoint|excel) - .*"
     r"|.*\.(?:docx?|dvi|indd|od[pst]|pdf|pptx?|qxd|rtf|tex|txt|xlsx?)"
     r"|.*[\x80-\x9f].*",  # decoded wrongly
@@ -42,7 +42,7 @@ class Extract:
     def add_text(self, text: str) -> None:
         if self.is_full:
             return
-        if lines := tidy_lines(_without_controls(text).replace("\r", "\n")):
+        if lines := single_spaces(trimmed_lines(_without_controls(text).replace("\r", "\n"))):
             self._lines.append(lines)
             self._length += len(lines) + 1
 

@@ -38,6 +38,7 @@ def parse_rtf(content: Content) -> Parse:
 
 
 def _text(source: str, encoding: str) -> str:
-    # RTF spells a character past U+FFFF as two surrogates. The library ends each cell with a bar.
-    text = rtf_to_text(re.sub(r"\\cell(?![a-z])", r"\\tab", source), encoding, errors="replace")
+    source = re.sub(r"\\cell(?![a-z])", r"\\tab", source)  # the library would end each with a bar
+    text = rtf_to_text(source, encoding, errors="replace")  # type: ignore[no-untyped-call]
+    # RTF spells a character past U+FFFF as two surrogates.
     return str(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))

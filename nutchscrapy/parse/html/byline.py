@@ -72,7 +72,7 @@ class Byline:
                 name.removeprefix("By ").removeprefix("by ") for name in tidy if name and "//" not in name
             )
             if author := ", ".join(dict.fromkeys(kept)):
-                return author
+                return author.encode(errors="replace").decode()  # JSON may spell half of a surrogate pair
         return None
 
     def published(self) -> str | None:

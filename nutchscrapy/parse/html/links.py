@@ -9,7 +9,7 @@ from operator import attrgetter
 from turbohtml import Document, Element, Node, Text
 
 from nutchscrapy.config import Config
-from nutchscrapy.parse.html.text import laid_out, names, plain_text, visible_text
+from nutchscrapy.parse.html.text import laid_out, names, visible_text
 from nutchscrapy.parse.results import MAX_ANCHOR_LENGTH
 from nutchscrapy.parse.whitespace import ASCII_WHITESPACE, TRIMMED, collapse
 
@@ -35,6 +35,10 @@ _TYPES = names(
     "application/atom+xml application/pdf application/rss+xml application/xhtml+xml text/html text/markdown"
     " text/plain text/xml"
 )
+LEADS_TO_A_PAGE = (
+    f":is({', '.join(f'[rel~={relation} i]' for relation in sorted(_RELATIONS))}):not([rel~=stylesheet i])"
+    f":is(:not([type]), {', '.join(f'[type^={name!r} i]' for name in sorted(_TYPES))})"
+)
 # Nutch's parser.html.line.separators.
 _LINES = names(
     "article aside blockquote canvas dd div dl dt fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6"
@@ -52,35 +56,27 @@ class Links:
             set() if config.form_links else {"form"}
         )
         self.tags = [tag for tag in (NUTCH_TAGS if self.as_nutch else _BROWSER_TAGS) if tag not in ignored]
+        conditions = {"form": ":not([method=post i])", "link": "" if self.as_nutch else LEADS_TO_A_PAGE}
         self._selector = ", ".join(
-            f"{tag}[{ADDRESSES[tag]}]:not({NOFOLLOW}, [method=post i])" for tag in self.tags
+            f"{tag}[{ADDRESSES[tag]}]{conditions.get(tag, '')}:not([rel]:is({NOFOLLOW}))" for tag in self.tags
         )
 
     def elements(self, tree: Document) -> list[Element]:
         found = without_copies(tree.select(self._selector)) if self._selector else []
-        if self.as_nutch:
-            return list(filter(_has_own_content, found))
-        return [element for element in found if element.tag != "link" or leads_to_a_page(element)]
+        return list(filter(_has_own_content, found)) if self.as_nutch else found
 
     def text_and_anchors(self, tree: Document, elements: list[Element]) -> tuple[str, list[str]]:
         """The page's text, and that of each link. One layout serves both."""
         # The whole text of each of many nested links would take quadratic time.
-        if self.as_nutch or tree.select("a a, form form, object object"):
+        if self.as_nutch or any(map(tree.select_one, ("a a", "form form", "object object"))):
             anchors = list(map(_nutch_anchor, elements))
             return visible_text(tree), anchors
-        with laid_out(tree):
-            return plain_text(tree), _anchors(elements)
+        with laid_out(tree) as text:
+            return text, _anchors(elements)
 
 
 def addresses_of(elements: list[Element]) -> list[str]:
     return [element.attr(ADDRESSES[element.tag]) or "" for element in elements]
-
-
-def leads_to_a_page(link: Element) -> bool:
-    relations = (link.attr("rel") or "").lower().split()
-    if _RELATIONS.isdisjoint(relations) or "stylesheet" in relations:
-        return False
-    return (link.attr("type") or "text/html").partition(";")[0].strip().lower() in _TYPES
 
 
 def without_copies(elements: list[Element]) -> list[Element]:
@@ -107,8 +103,11 @@ def _anchors(elements: list[Element]) -> list[str]:
 
 def _label(element: Element) -> str:
     """What a screen reader says of a link that has no text."""
-    alts = (image.attr("alt") for image in element.iter_elements(("img", "area"), include_self=True))
-    label = next(filter(None, alts), None) or element.attr("aria-label") or element.attr("title")
+    for image in element.iter_elements("img") if len(element) else (element,):
+        if label := image.attr("alt"):
+            break
+    else:
+        label = element.attr("aria-label") or element.attr("title")
     return " ".join(label[:MAX_ANCHOR_LENGTH].split()) if label else ""
 
 

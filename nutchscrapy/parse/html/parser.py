@@ -51,13 +51,13 @@ class HtmlParser:
         self._filters.run_built_in(parse, tree)
 
         remove_code(tree)
+        structured.read_microdata(tree)
+        _describe(tree, head, structured, parse)
         body, anchors = self._links.text_and_anchors(tree, links)
         parse.anchors[:0] = anchors  # our filters' links come after these
         parse.text = "\n".join(filter(None, (parse.title, body)))
         if len(body) < _NEARLY_EMPTY and not parse.refresh and not self._links.as_nutch:
             follow_scripts(_code_run_at_once(tree, scripts), content.url, parse)
-        structured.read_microdata(tree)
-        _describe(tree, head, structured, parse)
         parse.main_text = main_text(tree)  # last, since it empties the rest of the tree
         parse.language = language_of(parse.main_text or parse.text, _declared_language(tree, head))
 

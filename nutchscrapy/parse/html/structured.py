@@ -24,7 +24,7 @@ class Structured:
     json_ld: list[Any] = field(default_factory=list)
     microdata: list[dict[str, Any]] = field(default_factory=list)
     opengraph: dict[str, str] = field(default_factory=dict)
-    _room: int = MAX_STRUCTURED_LENGTH  # what does not fit is left out
+    _room: int = field(default_factory=lambda: MAX_STRUCTURED_LENGTH)  # what does not fit is left out
 
     def read_json_ld(self, tree: Document) -> None:
         for script in tree.select("script[type*='application/ld+json' i]"):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from turbohtml import Node, PlainText, Text
 
-from nutchscrapy.parse.whitespace import tidy_lines
+from nutchscrapy.parse.whitespace import single_spaces, trimmed_lines
 
 
 def names(words: str) -> frozenset[str]:
@@ -27,18 +27,14 @@ _ADJUSTED = (*_BLOCKS, *_CELLS, "pre")
 
 
 def visible_text(node: Node) -> str:
-    with laid_out(node):
-        return plain_text(node)
-
-
-def plain_text(node: Node) -> str:
-    """For use within `laid_out`."""
-    return tidy_lines(node.to_text(_PLAIN))
+    with laid_out(node) as text:
+        return text
 
 
 @contextmanager
-def laid_out(node: Node) -> Iterator[None]:
-    """For this time, the elements under a node have names that make `to_text` part them as a browser does."""
+def laid_out(node: Node) -> Iterator[str]:
+    """Gives the node's text. Meanwhile `to_text` parts the elements under it as a browser does."""
+    keeps_spaces = False
     renamed = []
     for element in list(node.iter_elements(_ADJUSTED, include_self=True)):
         tag = element.tag
@@ -48,8 +44,11 @@ def laid_out(node: Node) -> Iterator[None]:
         elif tag != "pre" or element.select_one("br, div, li, p, pre, tr"):
             renamed.append((element, tag))
             element.tag = "div"
+        else:
+            keeps_spaces = True
     try:
-        yield
+        text = trimmed_lines(node.to_text(_PLAIN))
+        yield single_spaces(text) if keeps_spaces else text
     finally:
         for element, tag in renamed:
             element.tag = tag

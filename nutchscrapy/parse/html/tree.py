@@ -70,12 +70,14 @@ def tree_of(content: Content) -> Document:
 
 def open_inert_markup(tree: Document) -> None:
     """Put shadow roots and the markup for browsers without frames in place, and drop other templates."""
+    # One kind of element is found through the tree's index, which lasts until the tree changes.
+    fallbacks = [*tree.select("noframes"), *tree.select("iframe"), *tree.select("noembed")]
     for template in tree.select("template"):
         if template.attr("shadowrootmode"):
             template.insert_before(*(node for content in template for node in content))
         template.extract()
     tags_left = _FALLBACK_TAGS
-    for element in list(tree.iter_elements(("iframe", "noembed", "noframes"))):
+    for element in fallbacks:
         markup = element.text
         if "<" in markup or "&" in markup:
             markup = markup[: min(_after_tags(markup, 0, tags_left), _STEP_LENGTH)] if tags_left else ""
