@@ -1,17 +1,9 @@
-"""Word F1 and CPU time of main text on WCXB, beside trafilatura's if that is installed.
-
-python -m benchmarks.main_text WCXB [--split test] [--news CHECKOUT]
-
-The network was trained on the dev split.
-`--news` names a checkout of scrapinghub/article-extraction-benchmark.
-"""
+"""Word F1 and CPU time of main text on a checkout of WCXB, beside trafilatura's if that is installed."""
 
 from __future__ import annotations
 
-import argparse
 import gzip
 import json
-import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -19,8 +11,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks import wcxb
 from benchmarks.report import Figure, print_figures
+from benchmarks.wcxb import COLUMNS, Page, figure_of, pages_of, word_f1
 from nutchscrapy.maintext import main_text
 from nutchscrapy.parse.html.text import visible_text
 from nutchscrapy.parse.html.tree import tree_of
@@ -28,33 +20,29 @@ from nutchscrapy.parse.main_text.markdown import of_html
 
 _LEAST_F1 = 0.90
 
-Extractor = Callable[[wcxb.Page], str]
+Extractor = Callable[[Page], str]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("checkout", type=Path)
-    parser.add_argument("--split", choices=("dev", "test"), default="dev")
-    parser.add_argument("--news", type=Path)
-    arguments = parser.parse_args()
-    pages = list(wcxb.pages_of(arguments.checkout, arguments.split))
-    news = _news(arguments.news) if arguments.news else []
+def run(scratch: Path, *, wcxb: str = "", split: str = "test", news: str = "") -> bool:
+    """The network was trained on the dev split. `news` names a checkout of article-extraction-benchmark."""
+    pages = list(pages_of(Path(wcxb), split))
+    articles = _articles(Path(news)) if news else []
     figures, on_news = [], {}
     for name, extract in _extractors().items():
         texts, cost = _timed(extract, pages)
         scores = _scores(texts, pages)
-        figure = wcxb.figure(name, pages, scores)
+        figure = figure_of(name, pages, scores)
         figure = replace(figure, values=[*figure.values, f"{cost:.2f}"])
-        if name == "main text" and arguments.split == "test":
+        if name == "main text" and split == "test":
             figure = replace(figure, target=f"at least {_LEAST_F1}", met=fmean(scores) >= _LEAST_F1)
         figures.append(figure)
-        if news:
-            on_news[name] = fmean(_scores(_timed(extract, news)[0], news))
+        if articles:
+            on_news[name] = fmean(_scores(_timed(extract, articles)[0], articles))
     markdown = _timed(lambda page: of_html(page.content), pages)[1]
-    figures.append(Figure("Markdown", [*[""] * len(wcxb.COLUMNS), f"{markdown:.2f}"]))
+    figures.append(Figure("Markdown", [*[""] * len(COLUMNS), f"{markdown:.2f}"]))
     for name, score in on_news.items():
         figures.append(Figure(f"{name}, on news", [f"{score:.3f}"]))
-    return 0 if print_figures((*wcxb.COLUMNS, "CPU ms, with parsing"), figures) else 1
+    return print_figures((*COLUMNS, "CPU ms, with parsing"), figures)
 
 
 def _extractors() -> dict[str, Extractor]:
@@ -72,9 +60,9 @@ def _extractors() -> dict[str, Extractor]:
     return extractors
 
 
-def _news(checkout: Path) -> list[wcxb.Page]:
+def _articles(checkout: Path) -> list[Page]:
     return [
-        wcxb.Page(
+        Page(
             name,
             labels["url"],
             "article",
@@ -85,7 +73,7 @@ def _news(checkout: Path) -> list[wcxb.Page]:
     ]
 
 
-def _timed(extract: Extractor, pages: Sequence[wcxb.Page]) -> tuple[list[str], float]:
+def _timed(extract: Extractor, pages: Sequence[Page]) -> tuple[list[str], float]:
     """The texts, and the CPU milliseconds that one took."""
     for page in pages[:3]:  # loads what is loaded once
         extract(page)
@@ -94,9 +82,5 @@ def _timed(extract: Extractor, pages: Sequence[wcxb.Page]) -> tuple[list[str], f
     return texts, (time.process_time() - start) * 1000 / len(pages)
 
 
-def _scores(texts: Sequence[str], pages: Sequence[wcxb.Page]) -> list[float]:
-    return [wcxb.word_f1(text, page.main_text) for text, page in zip(texts, pages, strict=True)]
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+def _scores(texts: Sequence[str], pages: Sequence[Page]) -> list[float]:
+    return [word_f1(text, page.main_text) for text, page in zip(texts, pages, strict=True)]

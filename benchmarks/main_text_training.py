@@ -71,7 +71,7 @@ def main() -> None:
     examples = [example for page in pages for example in examples_of(page)]
     if arguments.folds:
         scores = cross_validated(pages, examples, arguments.folds)
-        print_figures(wcxb.COLUMNS, [wcxb.figure("word F1", pages, scores)])
+        print_figures(wcxb.COLUMNS, [wcxb.figure_of("word F1", pages, scores)])
     else:
         np.savez_compressed(Path(main_text.__file__).with_name("weights.npz"), **train(examples, Recipe()))
 

@@ -39,7 +39,7 @@ class Page:
 def pages_of(checkout: Path, split: str) -> Iterator[Page]:
     files = sorted((checkout / split / "ground-truth").glob("*.json"))
     if not files:
-        raise BenchmarkError(f"{checkout} is not a checkout of WCXB: it has no {split}/ground-truth")
+        raise BenchmarkError(f"name a checkout of WCXB: there is no {checkout / split}/ground-truth")
     for file in files:
         labels = json.loads(file.read_bytes())
         kind = labels.get("_internal", {}).get("page_type", "article")
@@ -63,7 +63,7 @@ def word_f1(found: str, wanted: str) -> float:
     return 2 * (ours & theirs).total() / total if total else 1.0
 
 
-def figure(name: str, pages: Sequence[Page], scores: Sequence[float]) -> Figure:
+def figure_of(name: str, pages: Sequence[Page], scores: Sequence[float]) -> Figure:
     """The mean score, for each of COLUMNS."""
     pairs = list(zip(pages, scores, strict=True))
     means = (fmean(score for page, score in pairs if kind in ("all", page.kind)) for kind in COLUMNS)
