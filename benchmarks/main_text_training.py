@@ -23,6 +23,7 @@ from benchmarks.report import print_figures
 from nutchscrapy.parse import main_text
 from nutchscrapy.parse.html.text import visible_text
 from nutchscrapy.parse.html.tree import tree_of
+from nutchscrapy.parse.main_text.candidates import candidates_of
 from nutchscrapy.parse.main_text.features import HASH_BITS, TAG_COUNT, Features, features_of
 from nutchscrapy.parse.main_text.network import Tree, forward
 from nutchscrapy.parse.main_text.outline import Outline, outline_of
@@ -79,7 +80,7 @@ def main() -> None:
 def examples_of(page: wcxb.Page) -> Iterator[Example]:
     """The page, and for an article also a shortened copy, since WCXB's are much longer than most news."""
     tree, wanted = tree_of(page.content), wcxb.words_of(page.main_text)
-    outline = main_text.candidates(tree)
+    outline = candidates_of(tree)
     texts = list(map(wcxb.words_of, outline.texts))
     matched = matched_words(texts, wanted)
     if sum(matched) <= 0.4 * len(wanted):

@@ -1,4 +1,4 @@
-"""The main text of a longer page: what the network scores well, and what belongs with that."""
+"""The main text of a page of a usual site: what the network scores well, and what belongs with that."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""What the network is told about each block, computed for a whole page at once."""
+"""What the network is told about each block, computed for a whole page at once.
+
+A change here calls for training the network again.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +26,8 @@ _TAGS = (
     *("nav", "form", "button", "label", "noscript", "details", "dialog"),
 )
 TAG_COUNT = len(_TAGS)
-_TAG_NUMBERS = {tag: number for number, tag in enumerate(_TAGS)} | {"h6": 9, "dd": 15, "dt": 15}
+_TAG_NUMBERS = {tag: number for number, tag in enumerate(_TAGS)}
+_TAG_NUMBERS |= {"h6": _TAG_NUMBERS["h5"], "dd": _TAG_NUMBERS["dl"], "dt": _TAG_NUMBERS["dl"]}
 
 
 def tag_mask(tags: Collection[str]) -> NDArray[np.bool_]:

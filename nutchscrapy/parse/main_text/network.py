@@ -73,21 +73,12 @@ class Tree:
         self.weights = np.sqrt(page.sizes)[:, None]
         self.totals = self.sum_below(self.weights) + 1e-3
         rows = np.arange(len(page.parents))
-        # Whose subtrees a row sees: its parent's, its grandparent's, the page's and its two neighbours'.
-        earlier = np.arange(-1, len(rows)).clip(0)
+        # The sibling before and the row after. A first child has its parent instead.
+        earlier, later = np.arange(-1, len(rows)).clip(0), np.minimum(page.ends, rows[-1])
         np.minimum.at(earlier, page.ends, rows)
-        self.seen = np.stack(
-            (
-                rows,
-                page.parents,
-                page.parents[page.parents],
-                rows * 0,
-                page.headings,
-                earlier[:-1],
-                np.minimum(page.ends, rows[-1]),
-            ),
-            1,
-        )
+        # The rows whose subtrees a row sees.
+        above = (page.parents, page.parents[page.parents], rows * 0)
+        self.seen = np.stack((rows, *above, page.headings, earlier[:-1], later), 1)
 
     def context(self, state: Floats) -> Floats:
         means = self.sum_below(state * self.weights) / self.totals
