@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import commands
 from tests.cli.running import failure, nutch
 from tests.webserver import Web
 
@@ -71,14 +72,26 @@ def test_robotsparser_with_a_file():
 
 
 def test_robotsparser_with_a_url():
+    def check(url, *flags, **options):
+        return commands.nutchscrapy(
+            "robotsparser", url, "urls", "-s", "DOWNLOAD_DELAY=0", *flags, cwd=Path(), **options
+        )
+
     Path("urls").write_text("/a\n/private\n")
     with closing(Web()) as web:
         site, other = web.site(), web.site()
         moved = site.page("/moved", status=301, headers={"Location": site.page("/rules.txt", ROBOTS)})
         for url, refused in ((moved, 1), (site.url("/absent"), 0), (site.page("/down", status=503), 2)):
-            assert nutch("robotsparser", url, "urls").stdout.count("not allowed") == refused
-        away = site.page("/away", status=302, headers={"Location": other.url("/robots.txt")})
-        assert "another site" in failure("robotsparser", away, "urls")
+            ran = check(url)
+            assert ran.stdout.count("not allowed") == refused
+            assert ("404, which allows everything" in ran.stderr) == (refused == 0)
+        # As in a crawl, a redirect may lead to another site, which sees the crawl's own User-Agent.
+        site.page("/robots.txt", status=302, headers={"Location": other.page("/robots.txt", ROBOTS)})
+        assert check(site.url(), "-s", "USER_AGENT=other/1").stdout.count("not allowed") == 2
+        assert [asked.headers["User-Agent"] for asked in other.log] == ["other/1"]
+        other.close()
+        failed = check(other.url(), check=False)
+        assert (failed.returncode, failed.stdout) == (255, "") and "cannot fetch" in failed.stderr
 
 
 def test_showproperties_shows_no_secret():
