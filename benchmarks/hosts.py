@@ -10,7 +10,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from benchmarks.export_speed import _cost
+from benchmarks.export_speed import cost_of
 from benchmarks.report import Figure, print_figures, progress
 from benchmarks.scale_data import MadeUpWeb
 from benchmarks.upkeep import MOST_MEGABYTES, MOST_RATIO
@@ -128,7 +128,7 @@ def run(scratch: Path, *, urls: int = 2_000_000, tiny_urls: int = 400, only: str
         with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Files, directory=str(folder))) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             site = f"http://127.0.0.1:{server.server_port}"
-            _cost("benchmarks.hosts", str(folder), str(size), site)
+            cost_of("benchmarks.hosts", str(folder), str(size), site)
             for arguments, baseline in _contests(folder, site):
                 if not only or arguments[0] in only.split(","):
                     figures.append(_compared(f"{arguments[0]}, {size:,} URLs", arguments, baseline))
@@ -137,7 +137,10 @@ def run(scratch: Path, *, urls: int = 2_000_000, tiny_urls: int = 400, only: str
 
 
 def _compared(name: str, arguments: list[object], baseline: list[str]) -> Figure:
-    (bare, bare_megabytes), (ours, megabytes) = _cost(*baseline), _cost("nutchscrapy", *map(str, arguments))
+    (bare, bare_megabytes), (ours, megabytes) = (
+        cost_of(*baseline),
+        cost_of("nutchscrapy", *map(str, arguments)),
+    )
     values = [
         f"{ours:.2f}",
         f"{bare:.2f}",

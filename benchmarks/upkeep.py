@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.export_speed import _cost
+from benchmarks.export_speed import cost_of
 from benchmarks.report import Figure, print_figures, progress
 from benchmarks.scale_data import MadeUpWeb
 from nutchscrapy.config import Config
@@ -149,11 +149,11 @@ def run(scratch: Path, *, urls: int = 2_000_000, tiny_urls: int = 400, only: str
     figures = []
     for size in filter(None, (tiny_urls, urls)):
         (folder := scratch / str(size)).mkdir()
-        _cost("benchmarks.upkeep", str(folder), str(size))
+        cost_of("benchmarks.upkeep", str(folder), str(size))
         for arguments, query in _contests(folder):
             if only and arguments[0] not in only.split(","):
                 continue
-            bare, ours = _cost("benchmarks.bare_sql", query), _cost("nutchscrapy", *map(str, arguments))
+            bare, ours = cost_of("benchmarks.bare_sql", query), cost_of("nutchscrapy", *map(str, arguments))
             ratio = ours[0] / bare[0]
             values = [f"{ours[0]:.2f}", f"{bare[0]:.2f}", f"{ratio:.2f}x", f"{ours[1]:.0f}", f"{bare[1]:.0f}"]
             target = f"at most {MOST_RATIO}x, under {MOST_MEGABYTES} MB"

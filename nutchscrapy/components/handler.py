@@ -31,7 +31,7 @@ from yarl import URL
 from nutchscrapy.components.wiring import TASK, parts_of
 from nutchscrapy.errors import InputError
 from nutchscrapy.fetch.outcomes import TlsError
-from nutchscrapy.fetch.tasks import AwaitedTask, RobotsTask
+from nutchscrapy.fetch.tasks import AwaitedTask, Encoded, RobotsTask
 from nutchscrapy.net import decompress
 from nutchscrapy.net.body import Transfer
 from nutchscrapy.net.connections import Pool
@@ -169,8 +169,11 @@ class NutchDownloadHandler:
         answer.connection.release()
         received = _headers(answer.head.raw_headers)
         if encodings := answer.head.headers.getall("Content-Encoding", None):
+            sent, encoding = body, ",".join(encodings).encode(errors="replace")
             try:
-                body = await transfer.decode(body, ",".join(encodings).encode(errors="replace"), limit)
+                body = await transfer.decode(sent, encoding, limit)
+                if task and body != sent and not transfer.truncated:
+                    task.encoded = Encoded(sent, b", ".join(decompress.layers(encoding)[::-1]).decode(), body)
             except decompress.BrokenEncodingError:
                 if status < 300:
                     raise

@@ -105,6 +105,14 @@ class RoundState:
     set_aside: str | None = None
 
 
+class Encoded(NamedTuple):
+    """A body as it arrived, and what it was decoded to."""
+
+    sent: bytes
+    encoding: str
+    plain: bytes
+
+
 class Refusal(NamedTuple):
     """Why an awaited request gets no turn. Unless it is final, a later round may send the request."""
 
@@ -128,6 +136,7 @@ class Task:
     not_before: float = 0.0
     # The address that answered.
     peer: str | None = None
+    encoded: Encoded | None = None
     outcome: Outcome | None = None
     # The request that a middleware has put in place of the task's own.
     replacement: object = None

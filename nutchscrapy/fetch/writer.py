@@ -11,16 +11,18 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from zlib_ng import zlib_ng
 
 from nutchscrapy import clock
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.fetch.step_thread import StepThread
-from nutchscrapy.fetch.tasks import PageTask, Server
-from nutchscrapy.parse.document import Parse
+from nutchscrapy.fetch.tasks import Encoded, PageTask, Server
+from nutchscrapy.parse.document import Content, Parse
 from nutchscrapy.scoring.filters import replaced
+from nutchscrapy.status import Status
 from nutchscrapy.steps.outages import HEALTHY
-from nutchscrapy.steps.parse import SegmentParser, save_parsed
-from nutchscrapy.store import schemas
+from nutchscrapy.steps.parse import SegmentParser, Signed, content_of, save_parsed
+from nutchscrapy.store import bodies, schemas
 from nutchscrapy.store.journal import Journal, journal_in
 from nutchscrapy.store.manifest import is_past
 from nutchscrapy.store.parquet import conform
@@ -39,7 +41,9 @@ _SOURCES = {
     "tries": "tries",
     "fetch_time": "outcome.time",
 }
-_ROW = pa.schema(map(schemas.FETCH.field, ["segment", *_SOURCES]))
+del _SOURCES["body"]
+_BODY_COLUMNS = ("body", bodies.ENCODING, "body_size", "body_crc32")
+_ROW = pa.schema(map(schemas.FETCH.field, ["segment", *_SOURCES, *_BODY_COLUMNS]))
 _row_of = attrgetter(*_SOURCES.values())
 
 
@@ -49,7 +53,7 @@ class _Chunk:
 
     journal: Journal
     batches: dict[Part, list[pa.RecordBatch]] = field(default_factory=lambda: {"fetch": [], "hosts": []})
-    parses: dict[str, Parse] = field(default_factory=dict)
+    parses: dict[str, Signed] = field(default_factory=dict)
     size: int = 0
     began: float = field(default_factory=monotonic)
 
@@ -72,6 +76,9 @@ class SegmentWriter:
         self._has_room = has_room
         self._on_sealed = on_sealed
         self._rows: list[tuple[Any, ...]] = []
+        # Pages are parsed a few at a time, so that their decoded bodies need not wait for the seal.
+        self._unparsed: list[tuple[Content, Parse | None]] = []
+        self._parsing: set[asyncio.Future[None]] = set()
         self._row_bytes = self._unsealed_bytes = self.pages_written = 0
         self._chunk = self._next_chunk(0)
         self._sealing: dict[asyncio.Future[None], Journal] = {}
@@ -106,9 +113,11 @@ class SegmentWriter:
     def add(self, task: PageTask, parse: Parse | None = None) -> None:
         got = task.outcome
         assert got is not None
-        self._rows.append((self._name, *_row_of(task)))
-        if parse is not None:
-            self._chunk.parses[task.url] = parse
+        self._rows.append((self._name, *_row_of(task), *self._stored_body(got.body, task.encoded)))
+        task.encoded = None
+        if got.status == Status.FETCH_SUCCESS and self._segment.state["parses"]:
+            content = content_of(task.url, got.body or b"", got.content_type or "", got.headers or "")
+            self._unparsed.append((content, parse))
         self._row_bytes += len(got.body or b"") + 1024
         if self._row_bytes >= _JOURNAL_BYTES:
             self.flush()
@@ -127,6 +136,11 @@ class SegmentWriter:
             self._flush_items()
             self._append("fetch", conform(schemas.batch_of(rows, _ROW), schemas.FETCH))
             self.pages_written += len(rows)
+        if self._unparsed:
+            pages, self._unparsed = self._unparsed, []
+            size = sum(len(content.body) for content, _ in pages)
+            self._parsing.add(future := self._in_background(size, self._parse, pages, self._chunk))
+            future.add_done_callback(self._parsing.discard)
         chunk = self._chunk
         if chunk.size >= _SEAL_BYTES or (chunk.size and monotonic() - chunk.began > _SEAL_SECONDS):
             self._start_sealing()
@@ -140,12 +154,20 @@ class SegmentWriter:
 
     async def close(self) -> None:
         unsealed = [*self._sealing.values(), self._chunk.journal]
-        await asyncio.gather(*self._sealing, return_exceptions=True)
+        await asyncio.gather(*self._parsing, *self._sealing, return_exceptions=True)
         if self._segment.folder.is_remote:
             # What cannot be uploaded now is fetched again.
             await asyncio.gather(self._syncer.run(self._sync, unsealed), return_exceptions=True)
         await self._syncer.run(self._chunk.journal.close)
         self._syncer.close()
+
+    def _stored_body(self, body: bytes | None, encoded: Encoded | None) -> tuple[Any, ...]:
+        """The values of `_BODY_COLUMNS`. A body that is not to be kept is journalled for its parse alone."""
+        if body is None or self._segment.state["bodies_dropped"]:
+            return body, None, None, None
+        # A middleware may have put another body in its place.
+        stored = encoded[:2] if encoded and encoded.plain is body else (body, None)
+        return *stored, len(body), zlib_ng.crc32(body)
 
     def _sync_if_due(self) -> None:
         now, journal = monotonic(), self._chunk.journal
@@ -168,27 +190,37 @@ class SegmentWriter:
         chunk.journal.append(part, batch)
         chunk.batches[part].append(batch)
         # A batch of a row or two takes far more memory than its values.
-        chunk.size += batch.nbytes + 8192
+        chunk.size += bodies.weight(batch) + 8192
         self._is_dirty = True
 
     def _start_sealing(self) -> None:
         chunk, self._chunk = self._chunk, self._next_chunk(self._chunk.journal.number)
         self._syncer.run(chunk.journal.close)
-        self._unsealed_bytes += chunk.size
+        future = self._in_background(chunk.size, self._seal, chunk)
+        self._sealing[future] = chunk.journal
+        future.add_done_callback(self._sealing.pop)
+
+    def _in_background(
+        self, size: int, work: Callable[..., None], *arguments: object
+    ) -> asyncio.Future[None]:
+        """Fetching pauses while too many bytes wait for the step thread."""
+        self._unsealed_bytes += size
         if self._unsealed_bytes >= _MOST_UNSEALED_BYTES:
             self._has_room.clear()
-        size = chunk.size
 
-        def sealed(future: asyncio.Future[None]) -> None:
-            del self._sealing[future]
+        def done(future: asyncio.Future[None]) -> None:
             self._unsealed_bytes -= size
             if self._unsealed_bytes < _MOST_UNSEALED_BYTES:
                 self._has_room.set()
             self._on_sealed(future)
 
-        future = self._steps.run(self._seal, chunk)
-        self._sealing[future] = chunk.journal
-        future.add_done_callback(sealed)
+        future = self._steps.run(work, *arguments)
+        future.add_done_callback(done)
+        return future
+
+    def _parse(self, pages: list[tuple[Content, Parse | None]], chunk: _Chunk) -> None:
+        for content, parse in pages:
+            chunk.parses[content.url] = self._parser.read(content, parse)
 
     def _seal(self, chunk: _Chunk) -> None:
         if self._has_failed:

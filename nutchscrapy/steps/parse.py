@@ -47,6 +47,9 @@ _DRAFT = pa.schema(
 )
 
 
+Signed = tuple[Parse, bytes]
+
+
 class Parsed(NamedTuple):
     pages: pa.Table
     links: pa.Table
@@ -74,26 +77,25 @@ class SegmentParser:
     def parse_one(self, content: Content) -> Parse:
         return self._parsers.parse(content) or _NO_PARSE
 
-    def parse(self, fetched: pa.Table, already: Mapping[str, Parse] = {}) -> Parsed:
-        """`already` holds the pages that were parsed as they arrived."""
+    def read(self, content: Content, parse: Parse | None = None) -> Signed:
+        """The page's parse, unless it is given, and its signature."""
+        return signed(self._signature, content, parse or self.parse_one(content))
+
+    def parse(self, fetched: pa.Table, already: Mapping[str, Signed] = {}) -> Parsed:
+        """`already` holds the pages that were read as they arrived."""
         rows, raw_links, refreshes = [], [], []
-        wanted = ("url", "status", "content_type", "headers", "body", "truncated", "segment", "only_requests")
-        pages = (
-            row for batch in fetched.to_batches(16) for row in schemas.rows_of(bodies.decoded(batch), wanted)
-        )
-        for page, (url, status, mime_type, headers, body, truncated, segment, only_requests) in enumerate(
-            pages
+        wanted = ("url", "status", "content_type", "truncated", "segment", "only_requests")
+        for page, (url, status, mime_type, truncated, segment, only_requests) in enumerate(
+            schemas.rows_of(fetched, wanted)
         ):
             parse = _NO_PARSE
             if status == Status.FETCH_SUCCESS:
-                content = content_of(url, body, mime_type, headers)
-                parse = already.get(url) or self.parse_one(content)
+                parse, signature = already.get(url) or self.read(_content_at(fetched, page))
                 if parse is _NO_PARSE:
                     advice = self._parsers.advice(mime_type)
                     self._job.notes[NO_PARSER + mime_type + (f"; {advice}" if advice else "")] += 1
                 if limit := parse.metadata.get(TRUNCATED):
                     self._job.notes[f"cut at {limit}"] += 1
-                parse, signature = signed(self._signature, content, parse)
                 metadata = {**parse.metadata, TRUNCATED: truncated} if truncated else parse.metadata
                 parsed = parse is not _NO_PARSE and not parse.failed
                 described = (parse.status, mime_type, parse.title, parse.text, metadata, parse.noindex)
@@ -203,6 +205,12 @@ class SegmentParser:
         segment = pc.take(pc.dictionary_encode(pages["segment"]), page)
         vouched = pc.coalesce(links["vouched"], pc.take(pages["private"], page), pa.scalar(False))
         return replaced(links, from_url=sources, segment=segment, vouched=vouched).select(schemas.LINKS.names)
+
+
+def _content_at(fetched: pa.Table, page: int) -> Content:
+    names = ("url", "body", bodies.ENCODING, "content_type", "headers")
+    url, body, encoding, mime_type, headers = (fetched[name][page].as_py() for name in names)
+    return content_of(url, bodies.decode(body, encoding) if encoding else body, mime_type, headers)
 
 
 def content_of(url: str, body: bytes, mime_type: str, headers: str) -> Content:

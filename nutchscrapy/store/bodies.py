@@ -10,8 +10,8 @@ SAME_BODY = "url, body_size, body_crc32"
 # The columns that SQL replaces in rows of `fetch`. Every connection has `decode` as `decoded_body`.
 DECODED_COLUMNS = f"""
     if({ENCODING} is null, body, decoded_body(body, {ENCODING})) as body, null::varchar as {ENCODING}"""
-# How many times its size a file may be once its bodies are decoded.
-_DECODED_TIMES = 4
+# A file may be so many times larger once its bodies are decoded, unless they are large ones.
+_DECODED_TIMES, _LARGE_BYTES = 4, 2 * 1024 * 1024
 
 
 def decode(body: bytes, encoding: str) -> bytes:
@@ -37,4 +37,7 @@ def decoded(rows: pa.Table | pa.RecordBatch) -> pa.Table | pa.RecordBatch:
 def weight(rows: pa.Table | pa.RecordBatch) -> int:
     """The bytes that rows count as when a file is filled, so that a reader can hold its bodies decoded."""
     stored = rows.select(["body_size", ENCODING]).to_pylist() if ENCODING in rows.column_names else ()
-    return max(int(rows.nbytes), sum(row["body_size"] for row in stored if row[ENCODING]) // _DECODED_TIMES)
+    sizes = (row["body_size"] for row in stored if row[ENCODING])
+    return max(
+        int(rows.nbytes), sum(size if size > _LARGE_BYTES else size // _DECODED_TIMES for size in sizes)
+    )
