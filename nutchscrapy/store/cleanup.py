@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 
-from nutchscrapy.store.files import LOCK, SCRATCH, Folder
+from nutchscrapy.store.files import LOCK, SCRATCH, UPLOAD, Folder
 from nutchscrapy.store.manifest import Manifest, is_past
 
 _OF_AN_EPOCH = re.compile(rf"({re.escape(LOCK)}|{re.escape(SCRATCH)})(?P<epoch>-\d+-[0-9a-f]+|)")
 
 
 def delete_leftovers(folder: Folder, names: list[str], epoch: str) -> None:
-    """Remove this epoch's scratch space, and the locks and scratch spaces of earlier ones."""
+    """Remove this epoch's scratch space, the locks and scratch spaces of earlier ones, and half uploads."""
+    # One that is still going on starts again.
+    folder.delete(*(name for name in names if name.startswith(UPLOAD)))
     for found in filter(None, map(_OF_AN_EPOCH.fullmatch, names)):
         if found[1] == LOCK and is_past(found["epoch"], epoch):
             folder.delete(found[0])

@@ -11,6 +11,7 @@ import pytest
 from benchmarks import kills
 from nutchscrapy.config import Config
 from nutchscrapy.errors import StorageError
+from nutchscrapy.store import cleanup
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.inputs import input_files
 from nutchscrapy.store.remote import hdfs as hdfs_module
@@ -143,6 +144,21 @@ def test_what_hdfs_refuses_is_one_line(hdfs, monkeypatch):
     line = failure("inject", root / "crawldb", "http://a.example/", "-D", "storage.cache.mb=2")
     assert 'Permission denied: user=guest, access=WRITE, inode="' in line
     assert root.names(hidden=True) == ["file"]
+
+
+def test_an_upload_that_is_taken_for_a_leftover_starts_again(hdfs):
+    folder, listings = Folder(hdfs.new_location()), []
+
+    class Pieces(list):
+        def __iter__(self):
+            yield bytes(hdfs_module.CHUNK_BYTES + 1)
+            listings.append(folder.names(hidden=True))
+            if len(listings) == 1:
+                cleanup.delete_leftovers(folder, listings[0], "")
+
+    folder.write("file", Pieces())
+    assert (len(listings), folder.names(hidden=True)) == (2, ["file"])
+    assert folder.size("file") == hdfs_module.CHUNK_BYTES + 1
 
 
 def test_a_namenode_that_never_answers_is_given_up(monkeypatch):

@@ -9,7 +9,7 @@ import posixpath
 import re
 import secrets
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -84,6 +84,8 @@ class Hdfs(Store):
         return self._persist(key, request)
 
     def write(self, key: str, pieces: Iterable[bytes]) -> str:
+        if isinstance(pieces, Sequence):
+            return self._persist(key, lambda: self._publish(key, pieces, overwrite=True))
         parts = in_parts(pieces, itertools.repeat(CHUNK_BYTES))
         first, is_spent = next(parts), False
 
@@ -156,7 +158,7 @@ class Hdfs(Store):
         file = self._try(key, lambda client: client.create(f"/{draft}", WriteOptions(create_parent=True)))
         try:
             size = 0
-            for piece in filter(None, pieces):
+            for piece in filter(None, in_parts(pieces, itertools.repeat(CHUNK_BYTES))):
                 size += self._try(key, lambda _, piece=piece: file.write(piece))  # type: ignore[misc]
             written = self._try(key, lambda client: _close(client, file, f"/{draft}", size))
             if written.length != size:

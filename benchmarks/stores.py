@@ -1,0 +1,55 @@
+"""A crawl of real pages and some reads, on HDFS and on Ceph over HTTPS, against the same on a disk.
+
+Only the crawler's CPU is counted, not the servers'.
+"""
+
+from __future__ import annotations
+
+import resource
+from contextlib import closing
+from pathlib import Path
+
+from benchmarks.real_web import real_web
+from benchmarks.report import Figure, print_figures, progress
+from benchmarks.runs import Run, run_figures, run_ours
+from tests.commands import nutchscrapy
+from tests.storeservers import RealStore
+
+MOST_MORE_CPU = 15
+_READS = {
+    "readdb -stats": ("readdb", "{}/crawldb", "-stats"),
+    "titles of all pages": ("sql", "{}", "select max(title) from pages"),
+}
+
+
+def run(scratch: Path, *, wcxb: str = "", pages: int = 6_000) -> bool:
+    web, seeds, authority = real_web(scratch, wcxb, pages)
+    settings = {"DOWNLOAD_DELAY": 0, "NUTCH_HTTP_TLS_CA_FILE": authority}
+    runs: dict[str, Run] = {}
+    reads: dict[str, list[str]] = {name: [] for name in _READS}
+
+    def measure(name: str, place: str) -> None:
+        progress(f"{name}: {pages:,} pages")
+        runs[name] = run_ours(web, scratch / name, seeds, settings, depth=1, dir=place)
+        for read, command in _READS.items():
+            reads[read].append(f"{_cpu_seconds(scratch, [word.format(place) for word in command]):.2f}")
+
+    # The disk's run is in the middle, so that each comparison is between neighbours in time.
+    for name in ("hdfs", "disk", "ceph"):
+        if name == "disk":
+            measure(name, str(scratch / "crawl"))
+            continue
+        with closing(RealStore(name)) as store, store.in_use():
+            measure(name, store.new_location())
+    more = [
+        Figure.more_cpu(f"CPU for a page on {name}", runs["disk"].against(runs[name]), MOST_MORE_CPU)
+        for name in ("hdfs", "ceph")
+    ]
+    reading = [Figure(f"{name}: CPU seconds", seconds) for name, seconds in reads.items()]
+    return print_figures(list(runs), [*run_figures(runs.values()), *reading, *more])
+
+
+def _cpu_seconds(scratch: Path, command: list[str]) -> float:
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    nutchscrapy(*command, cwd=scratch)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
