@@ -25,6 +25,8 @@ class MadeUpWeb:
     """URLs of about 80 characters, 50 to a host on average; the first hosts have thousands."""
 
     urls: int
+    # Whether pages have a body with their links, and one in a hundred is not found.
+    as_sites: bool = False
 
     def url(self, number: str, page: str = "0") -> str:
         """SQL for a seed's URL or, for a `page` above 0, a new URL beside it."""
@@ -47,6 +49,23 @@ class MadeUpWeb:
             segment.commit(saved, fetched=True, parse_version=1)
 
     def _parts(self, listed: str) -> dict[Part, str]:
+        if not self.as_sites:
+            return self._pages(listed)
+        is_lost = "hash(url, 404) % 100 = 0"
+        parts = self._pages(f"(from {listed} where not {is_lost})")
+        anchors = f"""
+            select from_url as url,
+                string_agg(format('<a href="{{}}">{{}}</a>', to_url, anchor), ' ') as markup
+            from ({parts["links"]}) group by from_url"""
+        parts["fetch"] = f"""
+            select * exclude (markup), encode('<title>' || url || '</title>' || markup) as body
+            from ({parts["fetch"]}) join ({anchors}) using (url) union all by name
+            select url, segment, score, depth, seed, {Status.FETCH_GONE} as status, 404 as http_status,
+                {clock.now()} as fetch_time, 'notfound(14), lastModified=0: ' || url as protocol_status
+            from {listed} where {is_lost}"""
+        return parts
+
+    def _pages(self, listed: str) -> dict[Part, str]:
         return {
             "fetch": f"""
                 select url, segment, score, depth, seed, {Status.FETCH_SUCCESS} as status, 1 as tries,

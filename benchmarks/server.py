@@ -67,9 +67,9 @@ def run(scratch: Path, *, urls: int = 2_000_000, rounds: int = 2, top_n: int = 1
     return print_figures(["CPU ms", "median wall ms"], figures)
 
 
-def made_up_crawl(scratch: Path, urls: int, rounds: int, top_n: int) -> Path:
+def made_up_crawl(scratch: Path, urls: int, rounds: int, top_n: int, as_sites: bool = False) -> Path:
     progress(f"Making a crawl of {urls:,} URLs and {rounds * top_n:,} pages")
-    web, crawl = MadeUpWeb(urls), CrawlFolder(scratch / "crawl")
+    web, crawl = MadeUpWeb(urls, as_sites), CrawlFolder(scratch / "crawl")
     web.write_seeds(scratch / "seeds.txt")
     with (
         Job(Config()) as job,
@@ -79,7 +79,7 @@ def made_up_crawl(scratch: Path, urls: int, rounds: int, top_n: int) -> Path:
         inject(job, crawldb, str(scratch / "seeds.txt"))
         for _ in range(rounds):
             (made,) = generate(job, crawldb, crawl.segments, Wanted(top_n))
-            web.pretend_to_fetch(made)
+            web.pretend_to_fetch(made, files=1 + as_sites * top_n // 10_000)
             updatedb(job, crawldb, [Segment.load(made)])
             invertlinks(job, linkdb, [Segment.load(made)], normalize=False, filter=False)
     return crawl.root.path

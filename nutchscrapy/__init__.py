@@ -25,11 +25,13 @@ def open(crawl: str | os.PathLike[str]) -> DuckDBPyConnection:
     A remote crawl is reached with the settings of the project in the present folder, as by any command.
     """
     # Every `scrapy` command imports this package.
+    from nutchscrapy.audit.view import with_audit
     from nutchscrapy.cli.call import Call
     from nutchscrapy.cli.project import crawl_for
     from nutchscrapy.store.views import open_crawl
 
-    return open_crawl(crawl_for(Call("open"), os.fspath(crawl)).root)
+    found = crawl_for(Call("open"), os.fspath(crawl))
+    return with_audit(open_crawl(found.root), found)
 
 
 def __getattr__(name: str) -> object:

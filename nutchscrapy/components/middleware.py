@@ -102,7 +102,7 @@ class FrontierMiddleware:
             raise IgnoreRequest(reason)
         if self._session:
             await self._session.admit(request)
-        meta, is_deliberate = request.meta, request.method != "GET" or is_logging_in()
+        meta, is_deliberate = request.meta, request.method not in ("GET", "HEAD") or is_logging_in()
 
         def awaited(server: Server) -> AwaitedTask:
             return AwaitedTask(

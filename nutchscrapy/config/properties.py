@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from nutchscrapy.config.areas.analysis import AnalysisProperties
+from nutchscrapy.config.areas.audit import AuditProperties
 from nutchscrapy.config.areas.batch import BatchProperties
 from nutchscrapy.config.areas.cluster import ClusterProperties
 from nutchscrapy.config.areas.commands import CommandProperties
@@ -41,6 +42,7 @@ class Config(
     TrapProperties,
     SitemapProperties,
     AnalysisProperties,
+    AuditProperties,
     ExportingProperties,
 ):
     """The checked value of every property. `Config()` holds the defaults."""

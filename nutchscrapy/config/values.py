@@ -155,6 +155,14 @@ def _id_pattern(text: str) -> str:
     return pattern
 
 
+def _regular_expression(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise UnusableValue(f"must be a regular expression ({error})") from None
+    return pattern
+
+
 def _existing_file(name: str) -> str:
     if not name:
         return name
@@ -175,6 +183,7 @@ _FURTHER_CHECKS: dict[str, Callable[[Any], object]] = {
     "http.agent.email": _header_text,
     "http.guard.public.networks": _networks,
     "generate.restrict.status": _status,
+    "audit.check.exclude": _regular_expression,
     "plugin.includes": _id_pattern,
     "plugin.excludes": _id_pattern,
     "scoring.filter.order": _words,

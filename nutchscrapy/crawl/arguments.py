@@ -24,6 +24,7 @@ NAMES = (
     "workers",
     "index",
     "replay",
+    "check_links",
 )
 # The depth of a run that ends when nothing is due.
 UNTIL_DONE = -2
@@ -46,6 +47,7 @@ class Arguments:
     # It may hold a password.
     index: str | None = field(default=None, repr=False)
     replay: bool = False
+    check_links: bool = False
 
     @classmethod
     def parse(cls, given: Mapping[str, object]) -> Arguments:
@@ -74,6 +76,7 @@ class Arguments:
             workers=_workers(text.get("workers", "1")),
             index=None if text.get("index", "off").lower() == "off" else text["index"],
             replay=switch("replay", text.get("replay", "0")),
+            check_links=switch("check_links", text.get("check_links", "0")),
         )
 
 

@@ -65,6 +65,7 @@ class Driver:
         self.pipeline = PagePipeline(crawler, self.fetcher, self.callbacks)
         self.session = self._session(config, spider)
         self.parts = Parts(self.fetcher, self.callbacks, self.pipeline, self.session)
+        self.is_logged_in_to: Callable[[str], bool] = lambda _: False
         self._guard_logout(self.session, spider)
         scrapy_settings.apply(crawler.settings, config, features, logs_in=bool(self.session))
         self._task: asyncio.Task[None] | None = None
@@ -102,12 +103,13 @@ class Driver:
             domain = getattr(spider, "http_auth_domain", None) or ""
         elif settings["HTTPAUTH_USER"] or settings["HTTPAUTH_PASS"]:
             domain = settings["HTTPAUTH_DOMAIN"]
-        if self.fetcher.config.skip_logout_links and (session or domain is not None):
+        if session or domain is not None:
             from nutchscrapy.components.logins.logout_guard import LogoutGuard
 
-            self.fetcher.politeness.add_check(
-                LogoutGuard(session.is_logged_in_to if session else None, domain)
-            )
+            guard = LogoutGuard(session.is_logged_in_to if session else None, domain)
+            self.is_logged_in_to = guard.is_inside
+            if self.fetcher.config.skip_logout_links:
+                self.fetcher.politeness.add_check(guard)
 
     def _opened(self) -> None:
         self._task = asyncio.create_task(self._run())

@@ -32,6 +32,7 @@ class Run:
     top_n: int | None = None
     round_seconds: float | None = None
     index: str | None = None
+    check_links: bool = False
     limits: dict[str, float] = field(default_factory=dict)
 
     @classmethod
@@ -46,7 +47,7 @@ class Run:
                 unfinished = {**unfinished, "refetch": None, "refetch_before": None}
         run = cls(**unfinished) if unfinished else cls(clock.now(), default_depth)
         run.depth, run.top_n = arguments.depth or run.depth, arguments.top_n
-        run.round_seconds = arguments.round_seconds
+        run.round_seconds, run.check_links = arguments.round_seconds, arguments.check_links
         run.index = None if "@" in (arguments.index or "") else arguments.index  # no password is stored
         if arguments.refetch is not None and arguments.refetch != run.refetch:
             run.refetch = arguments.refetch
@@ -71,12 +72,14 @@ class Run:
         crawldb.commit(run=None, past_runs=past[-_REMEMBERED_RUNS:])
 
 
-def command_of(run: Run, arguments: Arguments, config: Config) -> dict[str, Any]:
+def command_of(run: Run, arguments: Arguments, config: Config, *, logs_in: bool) -> dict[str, Any]:
     """What it takes to run the crawl again as it ran, under the names of the crawl command's flags."""
     command = command_settings(config)
     if arguments.index not in (None, LOCAL):  # it may hold a password
         command["others"].append("an outside index")
     return command | {
+        "logs_in": logs_in,
+        "checkLinks": run.check_links,
         "depth": run.depth,
         "topN": run.top_n,
         "roundTime": run.round_seconds and f"{run.round_seconds:f}s",

@@ -71,7 +71,7 @@ class Rounds:
         self.run = Run(**stored) if takes_over and stored else Run.of(crawldb, arguments, DEFAULT_DEPTH)
         self._script: Script | None = driver.crawler.settings[SCRIPT]
         self._sitemaps = CrawlSitemaps(driver, tables, self.run.started)
-        self._crawler = driver.crawler
+        self._driver, self._crawler = driver, driver.crawler
         self._total = Tally()
         # The last round whose counts are in the total.
         self._counted: Tally | None = None
@@ -91,6 +91,7 @@ class Rounds:
             if segment.state.get("run_started") == self.run.started and identity not in applied
         ]
         self._inherited = list(self._open_rounds)
+        self._has_unchecked_pages = True
 
     async def crawl(
         self,
@@ -152,7 +153,10 @@ class Rounds:
 
     def _inject(self, requests: list[tuple[str, str]]) -> None:
         self._crawldb.stage(has_callbacks=self._fetcher.spider.has_callbacks, run=self.run.state())
-        self._crawldb.stage(command=history.command_of(self.run, self._arguments, self._job.config))
+        command = history.command_of(
+            self.run, self._arguments, self._job.config, logs_in=bool(self._driver.session)
+        )
+        self._crawldb.stage(command=command)
         if self._is_resumed:
             report.resuming(self.run)
         if injected := self._sitemaps.inject(self._arguments.seeds, again=self._is_resumed):
@@ -209,6 +213,7 @@ class Rounds:
                     await self._sleep(script.wait)
                     run.rounds_done += 1
                 elif run.depth == FOREVER and not script:
+                    await self._check_links()
                     await self._sleep_until_due(looked_at, cutoff or 0)
                 elif start_urls and start_urls.keeps_waiting and run.has_rounds_left:
                     logger.info("Waiting for URLs at the Redis key %s", start_urls.key)
@@ -221,6 +226,7 @@ class Rounds:
         self._fetcher.stop.check()
         await self._do("invertlinks", self._invert)
         is_indexed = await self._index(is_last=True)
+        await self._check_links()
         state = await self._steps.run(overview, self._job, self._crawldb, self._tables.hostdb)
         await self._steps.run(self.run.finish, self._crawldb)
         is_fine = report.summary(self._crawl, self._total, self._job, state, resumed=self._is_resumed)
@@ -228,6 +234,13 @@ class Rounds:
             report.unfinished(state.unfinished)
             return False
         return is_fine and is_indexed
+
+    async def _check_links(self) -> None:
+        if self.run.check_links and not self._fetcher.stop.is_stopping and self._has_unchecked_pages:
+            from nutchscrapy.crawl.link_check import LinkCheck
+
+            self._step, self._has_unchecked_pages = "checking links", False
+            await LinkCheck(self._driver, self._crawl).run(self.run.started, self.run.cutoff())
 
     async def _index(self, *, is_last: bool) -> bool:
         if not (target := self._arguments.index or self.run.index):
@@ -267,7 +280,7 @@ class Rounds:
         await self._phases.end_round()
         await self._steps.run(self._phases.add_found, self._crew.take_found() if self._crew else ())
         fetcher.stop.check()
-        run.rounds_done += 1
+        run.rounds_done, self._has_unchecked_pages = run.rounds_done + 1, True
         updated = await self._do("updatedb", updatedb, self._job, self._crawldb, [segment], run=run.state())
         self._total.include([tally])
         self._counted = self._tally()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from datetime import timedelta
 
+from nutchscrapy import clock
 from nutchscrapy.readers.crawl_state import state_of
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.snapshot import Snapshot
@@ -40,7 +41,8 @@ def survey(crawl: CrawlFolder) -> Status:
 
 
 def as_text(found: Status) -> str:
-    lines = [_headline(found), f"Crawldb: {found['urls']:,} URLs"]
+    summary = [f"{found['summary']}."] if "summary" in found else []
+    lines = [_headline(found), *summary, f"Crawldb: {found['urls']:,} URLs"]
     if found["state"] == "running":
         lines.append(f"\nWorkers: {len(found['workers'])}")
         width = max(len(worker["name"]) for worker in found["workers"])
@@ -60,9 +62,11 @@ def as_text(found: Status) -> str:
 
 
 def _headline(found: Status) -> str:
-    if found["state"] != "running":
-        advice = " Its command goes on from there." if found["state"] == "unfinished" else ""
-        return f"Not running. {found['summary']}.{advice}" if "summary" in found else "Not running."
+    if found["state"] == "unfinished":
+        return "Not running. The same command goes on where the last run stopped."
+    if found["state"] == "finished":
+        ended = found["last_run_ended"]
+        return "Not running." + (f" The last run ended at {clock.show(ended)}." if ended else "")
     if found["step"] != "fetch":
         return f"Running: {found['step']}" + (f" ({found['round']})" if found["round"] else "")
     progress = f"{found['done']:,} of {found['due']:,} URLs, {found['errors']:,} errors"

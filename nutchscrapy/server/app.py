@@ -20,7 +20,7 @@ from nutchscrapy.server.api import control, db, metrics, search
 from nutchscrapy.server.errors import status_of
 from nutchscrapy.server.guard import Guard
 from nutchscrapy.server.models import Problem
-from nutchscrapy.server.pages import dashboard, form, urls
+from nutchscrapy.server.pages import audit, dashboard, form, urls
 from nutchscrapy.server.pages import search as search_page
 from nutchscrapy.server.pages.rendering import render
 from nutchscrapy.server.service import Service
@@ -59,7 +59,7 @@ def build_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: f"{min(route.methods or '').lower()}_{route.name}",
     )
     app.state.service = service
-    private = () if service.is_public else (control, db, metrics, dashboard, urls, form)
+    private = () if service.is_public else (control, db, metrics, dashboard, urls, audit, form)
     for module in (*private, search, search_page):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=Path(dashboard.__file__).with_name("static")))

@@ -113,6 +113,7 @@ class CommandLine:
             *seeds,
             f"-dir={self._crawl.root.location}",
             *self._args.values(*_SPIDER_ARGUMENTS, "threads", "roundTime"),
+            *self._args.switches("checkLinks"),
         ]
 
     def _index(self) -> list[str]:

@@ -16,7 +16,7 @@ from nutchscrapy.store.segment import newest_segment
 from nutchscrapy.store.status_file import read_status
 from nutchscrapy.store.table import CrawlDb
 
-_ARGUMENTS = ("scope", "depth", "topN", "delay", "refetch")
+_ARGUMENTS = ("scope", "depth", "topN", "delay", "refetch", "checkLinks")
 _LONGEST_FIELD = 100
 
 
@@ -72,6 +72,8 @@ def _as_it_ran(service: Service, crawl: CrawlFolder) -> tuple[dict[str, str], di
     lacking = [name for name in command.get("others", ()) if name not in ours["others"]]
     if command["conf"] and command["conf"] != ours["conf"]:
         lacking.insert(0, f"the conf folder {command['conf']}")
+    if command.get("logs_in") and not any(flag.startswith("NUTCHSCRAPY_LOGINS=") for flag in service.flags):
+        lacking += [] if service.config.conf_dir else ["a login"]
     if state.get("spider", "nutch") != "nutch":
         lacking.insert(0, f"the spider {state['spider']!r}")
     if lacking:
@@ -79,6 +81,6 @@ def _as_it_ran(service: Service, crawl: CrawlFolder) -> tuple[dict[str, str], di
             f"this crawl ran with {', '.join(lacking)}, which this server does not have: "
             "continue it with its own command"
         )
-    names = ("depth", "topN", "roundTime", "workers", "index")
+    names = ("depth", "topN", "roundTime", "workers", "index", "checkLinks")
     arguments = {name: as_text(command[name]) for name in names if command.get(name)}
     return arguments, {name: as_text(value) for name, value in command["settings"].items()}

@@ -18,7 +18,7 @@ def blocks(file: IO[bytes]) -> Iterator[bytes]:
             yield block
 
 
-def csv_download(name: str, pieces: Iterable[bytes]) -> StreamingResponse:
+def download(name: str, pieces: Iterable[bytes]) -> StreamingResponse:
     """All is written before any is sent, so that a slow client holds no query open."""
     with ExitStack() as cleanup:
         file = cleanup.enter_context(tempfile.TemporaryFile(prefix="nutchscrapy-"))
@@ -26,4 +26,4 @@ def csv_download(name: str, pieces: Iterable[bytes]) -> StreamingResponse:
         file.seek(0)
         cleanup.pop_all()
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return StreamingResponse(blocks(file), media_type="text/csv", headers=headers)
+    return StreamingResponse(blocks(file), media_type=f"text/{name.rpartition('.')[2]}", headers=headers)

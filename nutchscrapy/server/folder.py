@@ -26,7 +26,18 @@ _SEED_ENDINGS = ("", ".txt", ".text", ".csv", ".tsv", ".list", ".lst", ".seeds",
 # Jobs would take `conf` for their configuration, and `crawldb` would make the whole folder one crawl.
 _RESERVED = ("conf", "crawldb", SEED_LISTS.lower())
 # A stray folder in one of these would break its crawl.
-_PARTS = {"crawldb", "linkdb", "hostdb", "pagedb", "segments", "index", "cluster", "sitemaps", "webgraphdb"}
+_PARTS = {
+    "crawldb",
+    "linkdb",
+    "hostdb",
+    "pagedb",
+    "segments",
+    "index",
+    "cluster",
+    "sitemaps",
+    "webgraphdb",
+    "audit",
+}
 
 
 class ServedFolder:

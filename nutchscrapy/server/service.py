@@ -13,6 +13,7 @@ from fastapi import Depends, Request
 from nutchscrapy import clock
 from nutchscrapy.config import Config
 from nutchscrapy.errors import NutchError
+from nutchscrapy.server.audits import AuditReader
 from nutchscrapy.server.command_lines import Args, CommandLine
 from nutchscrapy.server.configurations import Configurations, checked
 from nutchscrapy.server.figures import FigureReader
@@ -37,7 +38,9 @@ class ServedCrawl:
     def __init__(self, crawl_id: str, folder: CrawlFolder, config: Config) -> None:
         self.id, self.folder, self._config = crawl_id, folder, config
         self.figures = Refreshed(FigureReader(folder).read)
+        self.audit = Refreshed(AuditReader(folder, config).read)
         self.index = Refreshed(lambda: self.searcher.refresh())
+        self.refreshed = (self.figures, self.audit, self.index)
 
     @cached_property
     def searcher(self) -> Searcher:
@@ -54,7 +57,7 @@ class ServedCrawl:
 class Service:
     def __init__(self, folder: ServedFolder, config: Config, access: Access, flags: Sequence[str]) -> None:
         """`flags` are the -D, -s and -conf that gave `config`, which every job gets too."""
-        self.folder, self.config, self.access, self._flags = folder, config, access, flags
+        self.folder, self.config, self.access, self.flags = folder, config, access, flags
         self.started = clock.now()
         self.configurations = Configurations(config)
         self.seed_lists = SeedLists(folder)
@@ -70,7 +73,7 @@ class Service:
 
     @property
     def is_working(self) -> bool:
-        return any(crawl.figures.is_busy or crawl.index.is_busy for crawl in list(self._crawls.values()))
+        return any(each.is_busy for crawl in list(self._crawls.values()) for each in crawl.refreshed)
 
     def crawl(self, crawl_id: str | None) -> ServedCrawl:
         folder = self.folder.existing_crawl(crawl_id)
@@ -105,13 +108,13 @@ class Service:
         excluded = changes.get("plugin.excludes", self.config.plugin_excludes).removesuffix(_NO_FILES)
         changes["plugin.excludes"] = "|".join(filter(None, (excluded.removesuffix("|"), _NO_FILES)))
         defines = [f"-D{name}={value}" for name, value in changes.items()]
-        command = [request.type.lower(), "-s", _PLAIN_LOG, *self._flags, *defines, *words]
+        command = [request.type.lower(), "-s", _PLAIN_LOG, *self.flags, *defines, *words]
         return self.jobs.start(request, command, partial(self._changed, request.crawl_id or ""))
 
     def _changed(self, crawl_id: str) -> None:
         if crawl := self._crawls.get(crawl_id):
-            crawl.figures.expire()
-            crawl.index.expire()
+            for each in crawl.refreshed:
+                each.expire()
 
     def close(self) -> None:
         self.jobs.close()

@@ -12,7 +12,7 @@ from nutchscrapy.store.table import CrawlDb
 FOREVER = -1
 _OUR_FOLDERS = {
     *("crawldb", "segments", "linkdb", "hostdb", "cluster", "index"),
-    *("webgraphdb", "pages", "pagedb", "sitemaps", "lost+found"),
+    *("webgraphdb", "pages", "pagedb", "sitemaps", "audit", "lost+found"),
 }
 
 
@@ -25,6 +25,8 @@ class CrawlFolder:
         self.hostdb = hostdb_beside(self.crawldb)
         self.cluster = self.root / "cluster"
         self.index = self.root / "index"
+        self.audit = self.root / "audit"
+        self.checks = self.audit / "checks"
 
     def exists(self) -> bool:
         return CrawlDb.exists(self.crawldb)

@@ -85,6 +85,11 @@ class IndexRecordState(TableState, total=False):
     anchors: Any
 
 
+class ReferenceCacheState(TypedDict, total=False):
+    # The release that read the pages, and a checksum of the URL rules.
+    read_with: list[Any]
+
+
 class SegmentState(TypedDict, total=False):
     name: str
     id: str
@@ -134,6 +139,13 @@ class SegmentState(TypedDict, total=False):
 
 
 class State(
-    CrawlDbState, LinkDbState, WebGraphState, HostDbState, PageDbState, IndexRecordState, SegmentState
+    CrawlDbState,
+    LinkDbState,
+    WebGraphState,
+    HostDbState,
+    PageDbState,
+    IndexRecordState,
+    ReferenceCacheState,
+    SegmentState,
 ):
     """The state of a dataset of any kind."""

@@ -276,7 +276,9 @@ def test_every_page_is_accessible_and_fits_a_phone_with_large_text(tab, server, 
     server.search("oolong")
     server.get("/metrics")
     tab.emulate_media(color_scheme=scheme)
-    pages = [server.link(path) for path in ("/", "/dashboard", "/urls", "/url", "/new", "/api", "/none")]
+    pages = [
+        server.link(path) for path in ("/", "/dashboard", "/urls", "/audit", "/url", "/new", "/api", "/none")
+    ]
     pages += [server.link("/", q="oolong"), f"http://{server.address}/"]
     pages += [server.link("/url", url=sites.garden.url(path)) for path in ("/", "/unknown")]
     for url in pages:

@@ -19,13 +19,13 @@ MANUALS = {
 }
 
 
-def serve(web, root):
+def serve(web, root, headers=()):
     def answer(request):
         file = root / unquote(urlsplit(request.path).path).lstrip("/")
         if not file.is_file():
-            return Reply(404)
+            return Reply(404, dict(headers))
         kind = mimetypes.guess_type(file)[0] or "application/octet-stream"
-        return Reply(200, {"Content-Type": kind}, file.read_bytes())
+        return Reply(200, {"Content-Type": kind, **dict(headers)}, file.read_bytes())
 
     site = web.site()
     site.route("*", answer)

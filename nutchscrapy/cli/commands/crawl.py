@@ -18,6 +18,7 @@ _SPIDER_FLAGS = (
     Flag("-refetch", "also fetch pages older than this, such as 12h or 1d, or all", "<age>"),
     Flag("-workers", "fetching processes (1), or auto", "N"),
 )
+_CHECK_LINKS = Flag("-checkLinks", "at the end, check images, scripts and outside links for `audit`")
 _INDEX_FLAGS = (
     Flag("-to", "index after each round: into local, or a server's URL", "<index>"),
     Flag("-solr", "the same, for a Solr core", "<url>"),
@@ -55,13 +56,14 @@ SYNTAX = Syntax(
         "<url_dir> <crawl_id> [<solr_url>] <rounds>",
     ),
     "urls -dir crawl -depth 3 -topN 5",
-    (*_SPIDER_FLAGS, ROUND_TIME, THREADS, *_INDEX_FLAGS, *_SCRIPT_FLAGS),
+    (*_SPIDER_FLAGS, _CHECK_LINKS, ROUND_TIME, THREADS, *_INDEX_FLAGS, *_SCRIPT_FLAGS),
 )
 
 
 def run(call: Call) -> int:
     arguments = {flag.name[1:]: call.text(flag.name) for flag in _SPIDER_FLAGS}
     arguments["round_time"] = call.text(ROUND_TIME.name)
+    arguments["check_links"] = "1" if call.has(_CHECK_LINKS.name) else None
     settings = {}
     if len(words := call.positionals(more=4)) > 1:
         settings[SCRIPT] = _as_script(call, arguments)

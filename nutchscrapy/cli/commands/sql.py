@@ -7,7 +7,7 @@ import sys
 
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import stream
-from nutchscrapy.cli.project import config_for, folder_for
+from nutchscrapy.cli.project import config_for, crawl_for
 from nutchscrapy.cli.syntax import Flag, Group, Syntax
 
 _FORMATS = ("table", "csv", "json")
@@ -25,9 +25,10 @@ def run(call: Call) -> None:
     location, query = call.positionals("<dir>", "<query>")
     layout = call.choice("-format", _FORMATS)
 
+    from nutchscrapy.audit.view import with_audit
     from nutchscrapy.readers.query import answer
     from nutchscrapy.store.views import open_crawl
 
-    config = config_for(call)
-    with open_crawl(folder_for(call, location), config.memory_mb, query=query) as db:
+    config, crawl = config_for(call), crawl_for(call, location)
+    with with_audit(open_crawl(crawl.root, config.memory_mb, query=query), crawl, config) as db:
         stream(answer(db, query, layout, shutil.get_terminal_size().columns if sys.stdout.isatty() else None))

@@ -26,11 +26,12 @@ class LogoutGuard:
     def __call__(self, task: Task) -> outcomes.Outcome | None:
         if isinstance(task, AwaitedTask) and task.is_deliberate:
             return None
-        if self._is_inside(task.url) and is_logout_or_delete(task.url):
+        if self.is_inside(task.url) and is_logout_or_delete(task.url):
             return outcomes.skipped("skipped as a logout or delete link (http.auth.skip.logout)")
         return None
 
-    def _is_inside(self, url: str) -> bool:
+    def is_inside(self, url: str) -> bool:
+        """Whether the crawl is logged in to the URL's site."""
         if (domain := self._basic_domain) is not None and (
             not domain or url_is_from_any_domain(url, [domain])
         ):

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from nutchscrapy import clock
-from nutchscrapy.crawl.sitemaps.requests import Requests, Unreadable
+from nutchscrapy.crawl.sitemaps.requests import Requests
+from nutchscrapy.crawl.unlisted import NoAnswer
 from nutchscrapy.fetch.fetcher import Fetcher
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.net.body import SIZE_LIMIT
@@ -60,7 +61,7 @@ class Reading:
         ):
             if not self.has_tried:
                 self._admission, self.has_tried = await run(self._new_admission), True
-            await self._requests.meet(batch)
+            await self._requests.meet((sitemap.url, is_seed_site) for sitemap, is_seed_site in batch)
             try:
                 await fetcher.until_done(self._read_all([sitemap for sitemap, _ in batch]))
             finally:
@@ -98,7 +99,7 @@ class Reading:
         for sitemap in sitemaps:
             try:
                 await self._read(sitemap)
-            except Unreadable as error:
+            except NoAnswer as error:
                 if self._fetcher.stop.is_stopping or not self._fetcher.stop.is_running:
                     return  # it has not been tried, and stays wanted
                 failure = Result(sitemap.url, clock.now(), problem=str(error))

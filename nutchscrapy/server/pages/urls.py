@@ -10,7 +10,7 @@ from fastapi.responses import RedirectResponse
 from nutchscrapy.explain.answer import explain, located
 from nutchscrapy.readers.query import answer
 from nutchscrapy.server.api.control import CrawlId
-from nutchscrapy.server.downloads import csv_download
+from nutchscrapy.server.downloads import download
 from nutchscrapy.server.pages.rendering import link_to, render
 from nutchscrapy.server.service import TheService
 from nutchscrapy.server.url_facts import PageFacts
@@ -47,7 +47,7 @@ def url_list(service: TheService, request: Request, wanted: Annotated[Selection,
 def url_list_as_csv(service: TheService, wanted: Annotated[Selection, Query()]) -> Response:
     crawl = service.crawl(wanted.crawl_id)
     with service.readers, Snapshot(crawl.folder) as now:
-        return csv_download("urls.csv", answer(now.db, UrlList(now, wanted).everything(), "csv"))
+        return download("urls.csv", answer(now.db, UrlList(now, wanted).everything(), "csv"))
 
 
 @router.get("/url")

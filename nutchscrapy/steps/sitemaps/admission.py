@@ -25,6 +25,8 @@ ENTRIES = pa.schema(
         "seed": pa.bool_(),
         "vouched": pa.bool_(),
         "parent": pa.string(),
+        # When the pass began that read the sitemap.
+        "listed_at": pa.int64(),
     }
 )
 OUTSIDE = "outside the sitemap's host or folder"
@@ -87,7 +89,7 @@ class Admission:
         if self._domains and len(rows):
             is_allowed = are_allowed(rows["url"].combine_chunks(), self._domains)
             rows = keep(rows, pc.or_(is_allowed, rows["seed"]), "outside allowed_domains")
-        constants = [pa.repeat(value, len(rows)) for value in (is_private, sitemap.url)]
+        constants = [pa.repeat(value, len(rows)) for value in (is_private, sitemap.url, self._now)]
         return pa.table([*rows.columns, *constants], schema=ENTRIES), outside
 
     def sitemaps(

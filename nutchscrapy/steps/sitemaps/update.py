@@ -38,8 +38,25 @@ def update_crawldb(job: Job, crawldb: CrawlDb, sitemaps: SitemapDb) -> Counter[s
         crawldb.add_roots(step.db, sites())
         step.make_room()
     crawldb.commit()
-    sitemaps.commit({"entries": []})
+    sitemaps.stage({"entries": [], "listed": [*sitemaps.files("listed"), *files]})
+    # The applied entries stay for the audit, until all of a file's sitemaps have been read again.
+    with job.queries(sitemaps) as db:
+        current = db.execute(f"select distinct file_index from {listed_entries(sitemaps)}").fetchall()
+    sitemaps.commit({"listed": [sitemaps.files("listed")[place] for (place,) in sorted(current)]})
     return counts
+
+
+def listed_entries(sitemaps: SitemapDb) -> str:
+    """SQL for each `url` that a `sitemap` listed when it was last read."""
+    rows = sql.no_rows(ENTRIES.append(pa.field("file_index", pa.int64())))
+    if paths := sitemaps.paths("listed"):
+        rows = f"(select *, file_index {sql.parquet(paths, ENTRIES).removeprefix('(')}"
+    last = f"""
+        select parent, max(listed_at) as listed_at from {rows}
+        where parent in (select url from {sitemaps.rows()} where entries > 0) group by parent"""
+    return f"""(
+        select url, parent as sitemap, file_index
+        from {rows} semi join ({last}) using (parent, listed_at))"""
 
 
 def _send(step: Step[CrawlDb], files: list[DataFile], sitemaps: SitemapDb, out: Exchange) -> None:

@@ -57,6 +57,8 @@ async function keepLoading(holder) {
 
 for (const holder of document.querySelectorAll("[data-source]")) (holder.dataset.every ? keepLoading : load)(holder);
 
+if (document.querySelector("[data-reloads]")) setTimeout(() => location.reload(), 2000);
+
 document.addEventListener("click", async ({ target, detail }) => {
   // The second click of a double click would meet whichever button has taken the first one's place.
   if (!target.dataset?.post || detail > 1) return;

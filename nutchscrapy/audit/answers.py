@@ -1,0 +1,98 @@
+"""What a reader who follows a link gets, by the last answer for each URL and for where it redirects."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+
+from nutchscrapy.audit.checks import LinkChecks
+from nutchscrapy.status import CALLBACK_FAILED, Status
+from nutchscrapy.store import outcomes, sql
+from nutchscrapy.store.snapshot import Snapshot
+from nutchscrapy.urls.rules import UrlRules
+
+# Browsers give up here too.
+MOST_HOPS = 20
+
+# If robots.txt fails in one of these ways, the server itself cannot be reached.
+_UNREACHABLE = "(?:cannot resolve|cannot connect|certificate refused|TLS:).*"
+_NO_SERVER = rf"^(?:not requested: )?robots\.txt is unreachable \(({_UNREACHABLE})\)$"
+# These failures say nothing about the URL: it was never asked for.
+_NOT_ASKED = (
+    "^(not requested|robots.txt is unreachable|a middleware|the proxy answered|every page|[0-9]+ URLs failed)"
+)
+_VERDICT = f"""case
+    when outcome = 'redirected' then 'redirect'
+    when outcome = 'fetched' or http < 300 then 'live'
+    when outcome = 'blocked' or http in (407, 429) or http > 599 or has_failed_here then 'unchecked'
+    when regexp_matches(failure, '{_NOT_ASKED}') then 'unchecked'
+    else 'broken' end"""
+_LOCATIONS = pa.schema({"written": pa.string(), "location": pa.string()})
+
+
+def keep_answers(now: Snapshot, checks: LinkChecks, rules: UrlRules, before: int | None) -> None:
+    """Fill `answers` with each URL's last answer, which is `live`, `redirect`, `broken` or `unchecked`."""
+    db, columns = now.db, "url, status, protocol_status, http_status"
+    # A server that does not answer leaves its URLs as they were, and only the hostdb says why.
+    silent = f"""
+        select url, {Status.FETCH_RETRY}, 'exception(16): ' || problem, null, null, failing_since, true
+        from {now.urls()} join {now.failing_servers()} on origin = {sql.origin_of("url")}
+        where last_fetch_time is null"""
+    sources = [
+        f"""select {columns}, response_ms, coalesce(last_fetch_time, 0) as time, true as is_crawled
+        from {now.urls()} where {outcomes.OUTCOME} != 'waiting'""",
+        f"select {columns}, null, fetch_time, false from {checks.rows()}",
+        *[silent] * bool(sql.count(db, now.failing_servers())),
+    ]
+    if before:
+        sources.append(f"select {columns}, response_ms, fetch_time, true from {now.attempts(now.segments)}")
+    described = f"""
+        select url, time, response_ms, is_crawled, {outcomes.OUTCOME} as outcome,
+            {outcomes.HTTP_STATUS} as http,
+            starts_with(protocol_status, '{CALLBACK_FAILED}') as has_failed_here,
+            if(outcome = 'redirected', nullif(split_part({outcomes.DETAIL}, '#', 1), ''), null) as written,
+            outcome = 'redirected' and contains({outcomes.DETAIL}, '#') as sets_fragment,
+            if(outcome in ('failed', 'blocked'), regexp_replace({outcomes.FAILURE}, '{_NO_SERVER}', '\\1'),
+                null) as failure
+        from ({" union all ".join(sources)}) where time < {before or 2**62}"""
+    sql.keep(
+        db,
+        "answers",
+        f"""select url, time, response_ms, is_crawled, written, sets_fragment, failure, {_VERDICT} as verdict
+        from ({described}) qualify row_number() over (partition by url order by time desc) = 1""",
+    )
+    sql.keep(db, "written", "select distinct written from answers where written is not null")
+    locations = (
+        batch.append_column("location", rules.clean(batch["written"].chunk(0), filter=False)[0])
+        for batch in sql.batches(db, "written")
+    )
+    sql.load(db, "locations", _LOCATIONS, locations)
+    # A redirect to another scheme, or to what a normaliser takes for the same URL, ends the way.
+    sql.keep(
+        db,
+        "redirects",
+        """select url, location, sets_fragment from answers join locations using (written)
+        where location != url or location = written""",
+    )
+
+
+def keep_detours(db: sql.Database) -> None:
+    """Fill `detours` with the URLs that are not simply live: the `way` of their redirects, and its end.
+
+    The `verdict` is the end's, `loop`, or null if the end has not been asked for.
+    """
+    ways = f"""
+        with recursive ways(url, way, final, is_loop, sets_fragment) as (
+            select url, [url], url, false, false from answers where verdict != 'live'
+            union all
+            select ways.url, list_append(way, location), location,
+                list_contains(way, location) or len(way) > {MOST_HOPS},
+                ways.sets_fragment or redirects.sets_fragment
+            from ways join redirects on redirects.url = final where not is_loop)
+        from ways where is_loop or final not in (select url from redirects)"""
+    sql.keep(
+        db,
+        "detours",
+        f"""select ways.* exclude (is_loop), len(way) - 1 as hops, failure,
+            case when is_loop then 'loop' when verdict = 'redirect' then 'live' else verdict end as verdict
+        from ({ways}) ways left join answers on answers.url = final""",
+    )
