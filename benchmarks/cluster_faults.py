@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import kills
-from benchmarks.cluster_lab import Worker, wait_until
+from benchmarks.cluster_lab import Worker, ip, link_to, namespace, wait_until
 from benchmarks.report import progress
 from tests.redisserver import RedisServer, SentinelGroup
 from tests.s3server import S3Server
@@ -71,9 +71,9 @@ def _empty_redis(scene: Scene) -> None:
 
 def _cut_off(scene: Scene) -> None:
     """It can still reach the sites and the storage, which is the dangerous case."""
-    _ip("link set redis0 down")
+    ip("link set redis0 down")
     time.sleep(scene.lease * 3)
-    _ip("link set redis0 up")
+    ip("link set redis0 up")
 
 
 FAULTS: dict[str, Callable[[Scene], None]] = {
@@ -181,26 +181,14 @@ def _fill_disk(workers: Sequence[Worker], seconds: float) -> None:
 @contextmanager
 def _other_network() -> Iterator[list[str]]:
     """A namespace that reaches our loopback over two links: one for Redis, one for all else."""
-    with subprocess.Popen(["unshare", "--net", "sh", "-c", "echo; read _"], stdin=-1, stdout=-1) as holder:
-        assert holder.stdout is not None
-        holder.stdout.readline()
-        inside = ["nsenter", f"--net=/proc/{holder.pid}/ns/net"]
+    with namespace() as (pid, inside):
         for number, (link, target) in enumerate({"web0": "127.0.0.0/8", "redis0": _REDIS_HOST}.items()):
-            _ip(f"link add {link} type veth peer name {link} netns {holder.pid}")
-            for end, prefix in enumerate(([], inside), 1):
-                allow = f"echo 1 > /proc/sys/net/ipv4/conf/{link}/route_localnet"
-                subprocess.run([*prefix, "sh", "-c", allow], check=True)
-                _ip(f"address add 198.18.{number}.{end}/24 dev {link}", prefix)
-                _ip(f"link set {link} up", prefix)
-            _ip(f"route add {target} via 198.18.{number}.1", inside)
+            ip(f"link add {link} type veth peer name {link} netns {pid}")
+            link_to(inside, link, number, target)
         yield inside
-
-
-def _ip(command: str, prefix: Sequence[str] = ()) -> None:
-    subprocess.run([*prefix, "ip", *command.split()], check=True)
 
 
 if __name__ == "__main__":
     if sys.argv[2].startswith("cut off"):
-        _ip("link set lo up")
+        ip("link set lo up")
     print(_try(*sys.argv[1:]))

@@ -8,7 +8,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,29 @@ def wait_until(is_true: Callable[[], object], workers: Sequence[Worker], seconds
         is_hopeless = time.monotonic() > give_up_at or None not in (each.process.poll() for each in workers)
         assert not is_hopeless or is_true(), "\n".join(each.log for each in workers)
         time.sleep(0.01)
+
+
+@contextmanager
+def namespace() -> Iterator[tuple[int, list[str]]]:
+    """A network namespace with no links. Yields a process in it, and the words that run a command there."""
+    with subprocess.Popen(["unshare", "--net", "sh", "-c", "echo; read _"], stdin=-1, stdout=-1) as holder:
+        assert holder.stdout is not None
+        holder.stdout.readline()
+        yield holder.pid, ["nsenter", f"--net=/proc/{holder.pid}/ns/net"]
+
+
+def link_to(inside: Sequence[str], link: str, number: int, target: str) -> None:
+    """Let a namespace reach some of our loopback addresses, over a link whose two ends have this name."""
+    for end, prefix in enumerate(([], inside), 1):
+        allow = f"echo 1 > /proc/sys/net/ipv4/conf/{link}/route_localnet"
+        subprocess.run([*prefix, "sh", "-c", allow], check=True)
+        ip(f"address add 198.18.{number}.{end}/24 dev {link}", prefix)
+        ip(f"link set {link} up", prefix)
+    ip(f"route add {target} via 198.18.{number}.1", inside)
+
+
+def ip(command: str, prefix: Sequence[str] = ()) -> str:
+    return subprocess.check_output([*prefix, "ip", *command.split()], text=True)
 
 
 def _main() -> None:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Coroutine
+import traceback
+from collections.abc import AsyncIterator, Awaitable, Coroutine
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from inspect import CO_OPTIMIZED
+from types import FrameType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from scrapy import Request, signals
 from scrapy.downloadermiddlewares.uriuserinfo import UriUserInfoMiddleware
 from scrapy.exceptions import CloseSpider, DownloadCancelledError
+from scrapy.http import Response
 from twisted.internet.defer import CancelledError
 from twisted.python.failure import Failure
 
@@ -19,6 +23,7 @@ from nutchscrapy.components import scrapy_private, stored_requests
 from nutchscrapy.components.refusals import Deferral
 from nutchscrapy.components.requests import announce, decodable
 from nutchscrapy.components.stored_requests import UnstorableRequest
+from nutchscrapy.components.watchdog import CallbackTimeout, Watchdog
 from nutchscrapy.components.wiring import TASK
 from nutchscrapy.fetch.stopping import State
 from nutchscrapy.text import printable, without_credentials
@@ -27,10 +32,10 @@ from nutchscrapy.urls.rules import FILE_FROM_WEB
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
-    from scrapy.http import Response
 
     from nutchscrapy.fetch.fetcher import Fetcher
 
+T = TypeVar("T")
 logger = logging.getLogger("nutchscrapy")
 
 _MOST_REPORTED = 20
@@ -49,9 +54,12 @@ class Found(NamedTuple):
 class Visit:
     """One page's callback, and the requests that it sets off at once. They succeed or are repeated as one."""
 
+    url: str = ""
     found: dict[str, Found] = field(default_factory=dict)
     # Why the page must stay due.
     failure: str | None = None
+    # Whether the watchdog has stopped it.
+    has_hung: bool = False
     # The reason that a callback gave CloseSpider. It may not have yielded all it had.
     closed_spider: str | None = None
     # Whether this is login(), whose requests are all sent at once.
@@ -124,15 +132,19 @@ class Callbacks:
         self.start: asyncio.Future[AsyncIterator[Any]] = asyncio.get_event_loop().create_future()
         self.is_offline = False
         self.has_failed = False
+        self._scraping: dict[Request, Visit] = {}
+        self.watchdog = Watchdog(fetcher, self._visit_in)
+        crawler.signals.connect(self.watchdog.close, signals.engine_stopped)
         crawler.signals.connect(self._on_error, signals.spider_error)
         crawler.signals.connect(self._on_error, signals.item_error)
 
     async def run(
         self, request: Request, result: Response | BaseException, *, vouches: bool, visit: Visit | None = None
     ) -> Visit:
-        visit = visit or Visit()
+        visit = visit or Visit(request.url)
         self._spawn(visit, self._scrape(visit, request, result, vouches))
         await visit.finish()
+        self.has_failed |= visit.has_hung
         return visit
 
     async def run_item(self, item: Any) -> str | None:
@@ -146,6 +158,11 @@ class Callbacks:
         self._spawn(visit, process())
         await visit.finish()
         return visit.failure
+
+    async def bounded(self, step: Awaitable[T]) -> T:
+        """Await a step of the spider's own callback, which the watchdog may cancel."""
+        context = _context() if self._fetcher.spider.has_callbacks else None
+        return await (self.watchdog.bounded(step, context.visit) if context else step)
 
     def take(self, request: Request) -> None:
         """A GET becomes an outlink. Anything else is fetched now, since it cannot wait in the crawldb."""
@@ -184,9 +201,11 @@ class Callbacks:
             logger.error("%s", reason)
 
     def is_our_doing(self, error: BaseException) -> bool:
-        """Whether a request failed because we put it off, or hung up on it."""
+        """Whether a request failed because we put it off or hung up on it, or we stopped a callback."""
         is_hang_up = isinstance(error, DownloadCancelledError | CancelledError | RuntimeError)
-        return isinstance(error, Deferral) or (is_hang_up and not self._crawler.engine.running)
+        return isinstance(error, Deferral | CallbackTimeout) or (
+            is_hang_up and not self._crawler.engine.running
+        )
 
     def forget_requests(self) -> None:
         self._seen.clear()
@@ -200,6 +219,7 @@ class Callbacks:
         return is_new
 
     def _spawn(self, visit: Visit, work: Coroutine[Any, Any, None]) -> None:
+        self.watchdog.start()
         visit.running.add(task := asyncio.create_task(work))
         task.add_done_callback(visit.running.discard)
         task.add_done_callback(self._fetcher.dispatcher.on_background_end)
@@ -229,7 +249,24 @@ class Callbacks:
     ) -> None:
         enter(visit, vouches=vouches, is_local=is_file(request.url))
         given = _failure(result) if isinstance(result, BaseException) else decodable(result)
-        await scrapy_private.scrape(self._crawler.engine, given, request)
+        self._scraping[request] = visit
+        try:
+            await scrapy_private.scrape(self._crawler.engine, given, request)
+        finally:
+            self._scraping.pop(request, None)
+
+    def _visit_in(self, frame: FrameType) -> Visit | None:
+        """Whose code a stack is running. Another thread can see its variables, but not its context."""
+        for each, _ in reversed(list(traceback.walk_stack(frame))):
+            for value in list(each.f_locals.values()) if each.f_code.co_flags & CO_OPTIMIZED else ():
+                # By type, since isinstance would run a proxy's code.
+                if (kind := type(value)) is Visit:
+                    return value  # type: ignore[no-any-return]
+                if issubclass(kind, Response | Failure):
+                    value = getattr(value, "request", None)
+                if issubclass(type(value), Request) and (visit := self._scraping.get(value)):
+                    return visit
+        return None
 
     def _on_error(self, failure: Any) -> None:
         # Scrapy has logged it, with its traceback.

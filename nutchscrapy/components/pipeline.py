@@ -82,7 +82,8 @@ class PagePipeline:
         if has_callbacks or got.status == Status.FETCH_SUCCESS:
             visit = await self.visit(page.listed, got, result, parses)
             is_stopping = self._stop.is_stopping or not self._crawler.engine.running
-            if visit.closed_spider or (visit.failure and is_stopping):
+            # A page that hangs its callback is recorded even then, or the next worker would hang on it.
+            if visit.closed_spider or (visit.failure and is_stopping and not visit.has_hung):
                 if self._stop.is_stopping:
                     self._dispatcher.unrecorded.discard(page)
                 return  # cut off by a stop, so it gets no record
@@ -119,7 +120,7 @@ class PagePipeline:
                 # What downloader middlewares and handlers have left for the spider, such as a browser's page.
                 request.meta.update(left_by_downloader(result.request))
             result.request = request
-        return await self._callbacks.run(request, result, vouches=bool(got.private))
+        return await self._callbacks.run(request, result, vouches=bool(got.private), visit=Visit(listed.url))
 
     def _wants_redirect(self, request: Request, status: int) -> bool:
         handled = getattr(self._crawler.spider, "handle_httpstatus_list", ())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from scrapy import Request, signals
@@ -19,6 +20,8 @@ from nutchscrapy.fetch.tasks import PageTask
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
     from scrapy.http import Response
+
+_END = object()
 
 
 class RequestsMiddleware:
@@ -56,7 +59,7 @@ class RequestsMiddleware:
                 yield output
 
     def _guard_callbacks(self) -> None:
-        scrapy_private.wrap_callbacks(self._crawler.engine, _guarded)
+        scrapy_private.wrap_callbacks(self._crawler.engine, partial(_guarded, self._callbacks))
 
 
 class DecodableMiddleware:
@@ -72,12 +75,14 @@ class CallbackAborted(Exception):
     """Stands for a BaseException, such as a native library's panic."""
 
 
-def _guarded(call: Callable[[Any, Request], Awaitable[Any]]) -> Callable[[Any, Request], Awaitable[Any]]:
+def _guarded(
+    callbacks: Callbacks, call: Callable[[Any, Request], Awaitable[Any]]
+) -> Callable[[Any, Request], Awaitable[Any]]:
     """Scrapy catches only Exception, and would wait for ever for a callback that raised anything else."""
 
     async def guarded(result: Any, request: Request) -> AsyncIterator[Any]:
         with _only_exceptions():
-            return _guarded_output(await call(result, request))
+            return _guarded_output(callbacks, await callbacks.bounded(call(result, request)))
 
     return guarded
 
@@ -95,10 +100,12 @@ def _only_exceptions() -> Iterator[None]:
         raise CallbackAborted(repr(error)) from error
 
 
-async def _guarded_output(output: Iterable[Any] | AsyncIterator[Any]) -> AsyncIterator[Any]:
+async def _guarded_output(
+    callbacks: Callbacks, output: Iterable[Any] | AsyncIterator[Any]
+) -> AsyncIterator[Any]:
     with _only_exceptions():
         if isinstance(output, AsyncIterator):
-            async for each in output:
+            while (each := await callbacks.bounded(anext(output, _END))) is not _END:
                 yield each
         else:
             for each in output:

@@ -72,6 +72,7 @@ class Rounds:
         self._script: Script | None = driver.crawler.settings[SCRIPT]
         self._sitemaps = CrawlSitemaps(driver, tables, self.run.started)
         self._driver, self._crawler = driver, driver.crawler
+        self._blocked_by = lambda: driver.callbacks.watchdog.news
         self._total = Tally()
         # The last round whose counts are in the total.
         self._counted: Tally | None = None
@@ -101,7 +102,7 @@ class Rounds:
         is_leading: Callable[[], bool] = lambda: True,
     ) -> bool:
         self._crew, self._start_urls = crew, start_urls
-        async with status.publishing(self._crawl, self._status, status_seconds, is_leading):
+        async with status.publishing(self._crawl, self._status, status_seconds, is_leading, self._blocked_by):
             with ExitStack() as background:
                 background.callback(self._publish_stats)
                 background.callback(asyncio.create_task(self._keep_stats()).cancel)

@@ -6,9 +6,11 @@ import asyncio
 import heapq
 import os
 import socket
+import threading
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cache, lru_cache
+from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -65,10 +67,15 @@ def process_name(pid: int | None = None) -> str:
 
 @asynccontextmanager
 async def publishing(
-    crawl: CrawlFolder, status: Callable[[], Status], seconds: float, is_ours: Callable[[], bool]
+    crawl: CrawlFolder,
+    status: Callable[[], Status],
+    seconds: float,
+    is_ours: Callable[[], bool],
+    blocked_by: Callable[[], str | None],
 ) -> AsyncIterator[None]:
-    """Rewrite the file in the background, and remove it if the work ends well."""
-    writer, has_written = StepThread("status"), False
+    """Rewrite the file in the background, even while the event loop is blocked. A good end removes it."""
+    writer, loop, has_written = StepThread("status"), asyncio.get_running_loop(), False
+    has_ended = threading.Event()
 
     def write(news: Status | None) -> None:
         # A crawl goes on whether or not this works.
@@ -76,21 +83,31 @@ async def publishing(
             if is_ours():
                 write_status(crawl, news)
 
-    async def keep_writing() -> None:
+    def keep_writing(news: Status) -> None:
         nonlocal has_written
-        while True:
-            await asyncio.sleep(seconds)
+        answers: SimpleQueue[Status] = SimpleQueue()
+        is_asked = False
+        while not has_ended.wait(seconds):
+            if not is_asked:
+                loop.call_soon_threadsafe(lambda: answers.put(status()))
+            try:
+                news, is_asked = answers.get(timeout=seconds / 4), False
+            except Empty:
+                is_asked = True
             has_written = True
-            await writer.run(write, status())
+            write(news | {"updated": clock.now(), "blocked": blocked_by()})
 
-    writing, last = asyncio.create_task(keep_writing()), None
+    writing = threading.Thread(target=keep_writing, args=[status()], name="nutchscrapy-status", daemon=True)
+    writing.start()
+    last = None
     try:
         yield
     except BaseException:
         last = status() | {"step": STOPPED} if has_written else None
         raise
     finally:
-        writing.cancel()
+        has_ended.set()
+        await writer.run(writing.join)
         await writer.run(write, last)
         writer.close()
 

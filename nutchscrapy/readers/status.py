@@ -43,6 +43,8 @@ def survey(crawl: CrawlFolder) -> Status:
 def as_text(found: Status) -> str:
     summary = [f"{found['summary']}."] if "summary" in found else []
     lines = [_headline(found), *summary, f"Crawldb: {found['urls']:,} URLs"]
+    if blocked := found.get("blocked"):
+        lines.insert(1, f"The leader is not answering. {blocked}.")
     if found["state"] == "running":
         lines.append(f"\nWorkers: {len(found['workers'])}")
         width = max(len(worker["name"]) for worker in found["workers"])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from nutchscrapy import clock
 from nutchscrapy.crawl.cluster import identity
+from nutchscrapy.crawl.cluster.connection import RedisOutage
 from nutchscrapy.crawl.cluster.roster import Roster
 from nutchscrapy.crawl.cluster.session import RENEWALS_PER_LEASE, Session
 from nutchscrapy.crawl.rounds import Rounds
@@ -51,10 +52,16 @@ class Leadership:
 
     async def _lead(self) -> bool | None:
         peer, fetcher, session = self._peer, self._fetcher, self._session
-        if seize := bool(await fetcher.steps.run(identity.last_leader, self._crawl)):
+        expired, expiry = peer.expired_leader
+        is_recent = clock.steady() < expiry + self._seconds / 2
+        last = await fetcher.steps.run(identity.last_leader, self._crawl)
+        if last == expired and is_recent:
+            # We have watched its lease run out, so Redis has not just forgotten it. Its members' ended first.
+            await asyncio.sleep(expiry - clock.steady())
+        elif last:
             await self._outwait_last_leader()
         fetcher.stop.depend_on_lease(session.is_valid)
-        if (rounds := await fetcher.steps.run(self._open, seize)) is None:
+        if (rounds := await fetcher.steps.run(self._open, bool(last))) is None:
             return None
         self._roster.is_open.set()
         past = await fetcher.steps.run(status_file.read_status, self._crawl) if rounds.takes_over else None
@@ -81,7 +88,9 @@ class Leadership:
             news = await self._fetcher.steps.run(status_file.read_status, self._crawl)
             seen.append(news and news["updated"])
         if seen[0] != seen[1]:
-            raise InputError(f"{self._crawl.root} is being crawled by a process that does not use this Redis")
+            # In a run that we are part of, it is a leader whose Redis has yet to learn of a failover.
+            kind = RedisOutage if self._peer.has_taken_part else InputError
+            raise kind(f"{self._crawl.root} is being crawled by a process that does not use this Redis")
 
     def _open(self, seize: bool) -> Rounds | None:
         peer = self._peer

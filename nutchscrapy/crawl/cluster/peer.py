@@ -16,6 +16,7 @@ from nutchscrapy.crawl.cluster.leading import Leadership
 from nutchscrapy.crawl.cluster.session import RENEWALS_PER_LEASE, Session
 from nutchscrapy.crawl.cluster.start_urls import StartUrlQueue
 from nutchscrapy.crawl.spider import IS_MEMBER, ONLY_JOINS
+from nutchscrapy.crawl.status import process_name
 from nutchscrapy.crawl.workers import limits
 from nutchscrapy.crawl.workers.child import Child
 from nutchscrapy.crawl.workers.processes import Processes
@@ -66,6 +67,8 @@ class Peer:
         # A child that starts during an outage leaves it to its parent to give up.
         self._has_reached_redis, self._has_worked = self._child is not None, False
         self._failing_since: float | None = None
+        # The last leader whose lease this process has seen running out, with the time of its end.
+        self.expired_leader: tuple[str, float] = "", 0.0
         self._last_notice = self._crawl_id = ""
         self._runs_before = None if self._child else self._look_at_crawl()
 
@@ -158,6 +161,9 @@ class Peer:
             return None
         self._crawl_id = keys.crawl
         session.ended.add_done_callback(lambda _: fetcher.job.interrupt())
+        self.driver.callbacks.watchdog.tell_others = lambda text: session.warn_others(
+            f"{process_name()}: {text}"
+        )
         try:
             if session.leader != session.id:
                 return await follow(self, session)
@@ -172,6 +178,8 @@ class Peer:
                 raise LeaseLost from error
             raise
         finally:
+            if session.leader != session.id and session.leader_expires:
+                self.expired_leader = session.leader, session.leader_expires
             if session.refusal:
                 raise session.refusal
 

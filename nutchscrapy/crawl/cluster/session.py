@@ -24,6 +24,7 @@ from nutchscrapy import clock
 from nutchscrapy.crawl.cluster.connection import Connection, RedisOutage
 from nutchscrapy.crawl.workers.channel import Channel, Message
 from nutchscrapy.errors import NutchError
+from nutchscrapy.text import printable
 
 logger = logging.getLogger("nutchscrapy")
 
@@ -72,6 +73,8 @@ class Session:
         self._channels: dict[str, Channel] = {}
         self._renewed = asked
         self._valid_until = self._renewed + seconds / 2
+        # When the leader's lease will end, if Redis last showed it as no longer being renewed.
+        self.leader_expires: float | None = None
         # Whether it is over, and whether that came before we chose to leave.
         self._is_over = self.was_lost = False
         # What ended it, if another lease would fare no better.
@@ -112,7 +115,13 @@ class Session:
             self._outbox.put((self._keys.inbox(other), json.dumps(message)))
 
         channel = self._channels[other] = Channel(send, lambda: self._forget(other))
+        channel.handlers["warn"] = lambda text: logger.warning("%s", printable(text))
         return channel
+
+    def warn_others(self, text: str) -> None:
+        """Have the leader, or its members, log a warning. Any thread may call this."""
+        for channel in list(self._channels.values()):
+            channel.tell("warn", text)
 
     async def leave(self) -> None:
         """Post what is waiting, and free the lease at once. Only for a process that has fallen silent."""
@@ -168,6 +177,8 @@ class Session:
             return
         left_ms, moment, gone = answer
         _follow(moment, asked)
+        is_silent = left_ms / 1000 < self._seconds / 2
+        self.leader_expires = clock.steady() + left_ms / 1000 if is_silent else None
         if self.is_valid():
             self._renewed = asked
             self._valid_until = asked + min(left_ms / 1000, self._seconds) - self._seconds * _MARGIN

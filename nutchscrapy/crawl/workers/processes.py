@@ -12,6 +12,7 @@ from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING
 
+from nutchscrapy.components.watchdog import HUNG
 from nutchscrapy.crawl.status import process_name
 from nutchscrapy.crawl.workers.channel import Channel
 from nutchscrapy.crawl.workers.sockets import SocketChannel
@@ -41,10 +42,11 @@ class Processes:
 
     async def muster(self) -> None:
         """Start those that are missing."""
-        if dead := [name for name, channel in self.channels.items() if channel.closed.done()]:
+        dead = {name: self._bury(name) for name, each in list(self.channels.items()) if each.closed.done()}
+        # One that hung has recorded its page, so the next will not meet it.
+        if set(dead.values()) - {HUNG}:
             self._deaths, self._last_death = self._deaths + 1, monotonic()
-        for name in dead:
-            status = self._bury(name)
+        for name, status in dead.items():
             if self._deaths >= _MOST_DEATHS:
                 raise NutchError(f"{_MOST_DEATHS} workers in a row died on one list: try -a workers=1")
             logger.warning("Worker %s ended with status %s; another takes over its part", name, status)
