@@ -1,7 +1,8 @@
 """Mean reciprocal rank in ten hits for questions about two manuals, by words alone and with a model.
 
 The questions and their right pages are model-labelled. They were split at random before any tuning, and the
-ranking was tuned on one half alone. The model alone ranks pages by the nearest of the same sections.
+ranking was tuned on one half and on 80 `extra` ones, never on the other half.
+The model alone ranks pages by the nearest of the same sections.
 """
 
 from __future__ import annotations

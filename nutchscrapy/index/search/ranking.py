@@ -12,12 +12,13 @@ from nutchscrapy.config import Config
 from nutchscrapy.index.search.extension_points import Words
 from nutchscrapy.index.search.layout import EDGE
 from nutchscrapy.index.search.query import Clause, Term
-from nutchscrapy.index.search.restrictions import RESTRICTIONS
+from nutchscrapy.index.search.restrictions import RESTRICTIONS, host_query
 
 # tantivy multiplies a score by log2(2 + weight), which cannot be under 1. Scores are divided by this after.
 WEIGHT_SCALE = 4.0
-# In a section, beside 1 for a word in its text.
-HEADING_BOOST, PAIR_BOOST = 0.5, 0.3
+# In a section, beside 1 for a word in its text: a keyword in its heading, and two words together.
+_HEADING_BOOST, _PAIR_BOOST = 0.5, 0.4
+_NEAR_WORDS = 6
 
 
 def weight_of(boost: float, anchors: int, characters: int) -> float:
@@ -46,10 +47,16 @@ class Ranking:
             for clause in dict.fromkeys(clauses)
         ]
 
-    def pages(self, clauses: Sequence[Clause]) -> Query:
+    def pages(self, clauses: Sequence[Clause], *, is_loose: bool = False) -> Query:
+        """Titles and link texts name what keywords ask for. They seldom hold the words of a question."""
+        if is_loose:
+            return Query.boolean_query(self.matching(clauses))
         bonuses = (each for each in self._bonuses(self._phrases(clauses)) if each[1])
         boosted = ((Occur.Should, Query.boost_query(*bonus)) for bonus in bonuses)
         return Query.boolean_query([*self.matching(clauses), *boosted])
+
+    def host(self, name: str) -> Query:
+        return host_query(self._pages, name)
 
     def nearness(self, clauses: Sequence[Clause]) -> list[Query]:
         """For pages that have two of the words side by side."""
@@ -57,14 +64,16 @@ class Ranking:
         pairs = _pairs(self._phrases(clauses)) if boost else ()
         return [Query.boost_query(_together(self._pages, "text", pair), boost) for pair in pairs]
 
-    def sections(self, clauses: Sequence[Clause]) -> Query:
-        phrases = self._phrases(clauses)
-        parts = [("text", pair, PAIR_BOOST) for pair in _pairs(phrases)]
-        for phrase in dict.fromkeys(phrases):
-            parts += [("text", phrase, 1), ("heading", phrase, HEADING_BOOST)]
-        return any_of(
-            Query.boost_query(_together(self._sections, field, words), boost) for field, words, boost in parts
-        )
+    def sections(self, clauses: Sequence[Clause], *, is_loose: bool = False) -> Query:
+        """Keywords must find the best place to show, where they are near each other or in the heading."""
+        schema, phrases = self._sections, self._phrases(clauses)
+        parts = [_together(schema, "text", phrase) for phrase in dict.fromkeys(phrases)]
+        for pair in _pairs(phrases):
+            near = Query.phrase_query(schema, "text", list(pair), 0 if is_loose else _NEAR_WORDS)
+            parts.append(Query.boost_query(near, _PAIR_BOOST))
+        for phrase in () if is_loose else dict.fromkeys(phrases):
+            parts.append(Query.boost_query(_together(schema, "heading", phrase), _HEADING_BOOST))
+        return any_of(parts)
 
     def _phrases(self, clauses: Sequence[Clause]) -> list[Sequence[str]]:
         return [self._words(term.text) for term in wanted_terms(clauses)]

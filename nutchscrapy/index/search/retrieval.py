@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
-from tantivy import DocAddress, Occur, Query, Schema
+from tantivy import DocAddress, Occur, Query
 
 from nutchscrapy.index.search.query import Clause
 from nutchscrapy.index.search.ranking import Ranking
-from nutchscrapy.index.search.restrictions import host_query
 from nutchscrapy.index.search.snapshot import Match, Snapshot
 
 # Given a count, and the keys to choose among or None: the nearest passages' keys, each with its cosine.
@@ -24,10 +24,16 @@ _SECTIONS, _NEAREST = 300, 200
 _FEW_PAGES, _SECTIONS_OF_FEW_PAGES, _NEAREST_BEFORE_FILTERS = 500, 20_000, 2000
 # The most pages that are hits without having the words.
 _BY_MEANING_ALONE = 20
-# What each can add to a page's score, as a multiple of the best score by words.
-SECTION_WEIGHT, QUESTION_MEANING, KEYWORD_MEANING = 1.0, 2.0, 0.3
-# The share that a page's second best section adds, and so on.
-FURTHER_SECTIONS = 0.0
+# What a page can gain, as a multiple of the best score by words: from its best section by words, from its
+# first section, which says what the page is about, and from its nearest section in meaning.
+_SECTION, _FIRST_SECTION, _MEANING, _MEANING_OF_KEYWORDS = 2.0, 1.0, 1.5, 0.3
+# With a model, the words of sections count for this share of that.
+_BESIDE_MEANING = 0.5
+# Each further section of a page adds this share of what the one before it can.
+_DECAY = 0.5
+
+# Sections, best first, with scores from 0 to 1; and what they are worth.
+_Signal = tuple[list[Match], float]
 
 
 class Found(NamedTuple):
@@ -40,49 +46,74 @@ class Found(NamedTuple):
 
 
 class Retrieval:
-    def __init__(self, snapshot: Snapshot, ranking: Ranking, schema: Schema, nearest: Nearest | None) -> None:
-        self._snapshot, self._ranking, self._schema, self._nearest = snapshot, ranking, schema, nearest
+    """For one query. A loose one is a question, or keywords that no page has all of."""
 
-    def find(self, clauses: Sequence[Clause], wanted: int, per_site: int, *, is_loose: bool) -> Found:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        ranking: Ranking,
+        clauses: Sequence[Clause],
+        nearest: Nearest | None,
+        *,
+        is_loose: bool,
+    ) -> None:
+        self._snapshot, self._ranking, self._clauses = snapshot, ranking, clauses
+        self._nearest, self._is_loose = nearest, is_loose
+        self._query = ranking.pages(clauses, is_loose=is_loose)
+        self._pages = partial(snapshot.pages, weighted=not is_loose)
+
+    def find(self, wanted: int, per_site: int) -> Found:
         """At least `wanted` pages, if there are so many. The order does not depend on that number."""
-        query, limit = self._ranking.pages(clauses), max(wanted * 10 if per_site else wanted, _RERANKED)
-        total, ranked = self._snapshot.pages(query, limit)
-        if not (total or is_loose):
+        limit = max(wanted * 10 if per_site else wanted, _RERANKED)
+        total, ranked = self._pages(self._query, limit)
+        if not (total or self._is_loose):
             return Found(0, 0, [], {})
-        best, unit = ranked[:_RERANKED], ranked[0].score if ranked else 1.0
-        near, others, unmatched = self._by_meaning(clauses, query, best)
-        pool = {match.page: match for match in (*best, *others)}
+        pool, unit = {match.page: match for match in ranked[:_RERANKED]}, ranked[0].score if ranked else 1.0
+        near, nearest_pages = self._by_meaning()
+        pool = {match.page: match for match in nearest_pages} | pool
         lifts: defaultdict[int, float] = defaultdict(float)
-        for nearness in () if is_loose else self._ranking.nearness(clauses):
-            for match in self._snapshot.pages(nearness, len(pool), pool)[1]:
-                lifts[match.page] += match.score
-        worded = self._snapshot.sections(self._ranking.sections(clauses), _SECTIONS, pool) if is_loose else []
-        signals = [
-            (_scaled(worded, 0), SECTION_WEIGHT),
-            (near, QUESTION_MEANING if is_loose else KEYWORD_MEANING),
-        ]
+        signals = [(near, _MEANING if self._is_loose else _MEANING_OF_KEYWORDS)]
+        if self._is_loose:
+            signals += self._by_sections(pool, _BESIDE_MEANING if near else 1)
+        else:
+            for nearness in self._ranking.nearness(self._clauses):
+                for match in self._pages(nearness, len(pool), pool)[1]:
+                    lifts[match.page] += match.score
         for sections, weight in signals:
             seen: Counter[int] = Counter()
             for section in sections:
-                lifts[section.page] += section.score * weight * unit * FURTHER_SECTIONS ** seen[section.page]
+                lifts[section.page] += section.score * weight * unit * _DECAY ** seen[section.page]
                 seen[section.page] += 1
-        lifted = [match._replace(score=match.score + lifts[page]) for page, match in pool.items()]
+        lifted = [Match(match.score + lifts[page], page, match.address) for page, match in pool.items()]
         # Below this score there may be pages that have not been read.
         floor = ranked[-1].score if total > limit else 0
         ranked = [each for each in lifted if each.score >= floor] + [m for m in ranked if m.page not in pool]
         ranked.sort(key=attrgetter("score"), reverse=True)
         if per_site:
-            ranked = self._shared(query, ranked, wanted, per_site, limit if total > limit else 0)
-        return Found(total, unmatched, ranked, _best_sections(signals if is_loose else [(near, 1)], pool))
+            ranked = self._shared(ranked, wanted, per_site, limit if total > limit else 0)
+        unmatched = {match.page for match in nearest_pages if not match.score}
+        # A page that has the keywords shows where it has them.
+        return Found(
+            total, len(unmatched), ranked, _best_sections(signals[:2], pool if self._is_loose else unmatched)
+        )
 
-    def _by_meaning(
-        self, clauses: Sequence[Clause], query: Query, best: Sequence[Match]
-    ) -> tuple[list[Match], list[Match], int]:
-        """The nearest sections, their best pages beyond `best`, and how many of those lack the words."""
+    def _by_sections(self, pages: Collection[int], share: float) -> list[_Signal]:
+        query = self._ranking.sections(self._clauses, is_loose=True)
+        if not (best := self._snapshot.sections(query, _SECTIONS, pages)):
+            return []
+        firsts = self._snapshot.sections(query, len(pages), pages, first=True)
+        most = best[0].score
+        return [
+            (_scaled(best, 0, most), _SECTION * share),
+            (_scaled(firsts, 0, most), _FIRST_SECTION * share),
+        ]
+
+    def _by_meaning(self) -> tuple[list[Match], list[Match]]:
+        """The nearest sections, and the first of their pages, each with its score by words."""
         if self._nearest is None:
-            return [], [], 0
+            return [], []
         snapshot, count, among = self._snapshot, _NEAREST, None
-        binding = self._ranking.matching(clause for clause in clauses if not clause.is_plain)
+        binding = self._ranking.matching(clause for clause in self._clauses if not clause.is_plain)
         allowed = Query.const_score_query(Query.boolean_query([(Occur.Must, Query.all_query()), *binding]), 0)
         if binding or snapshot.withholds:
             total, pages = snapshot.pages(allowed, _FEW_PAGES)
@@ -94,19 +125,16 @@ class Retrieval:
         # Many pages may have the same passage.
         rows = snapshot.sections_with("passage", cosines, 5 * count)
         keys = {page for page, _, _ in rows}
-        scored = Query.boolean_query([(Occur.Must, allowed), (Occur.Should, query)])
-        found = {match.page: match for match in snapshot.pages(scored, max(len(keys), 1), keys)[1]}
+        scored = Query.boolean_query([(Occur.Must, allowed), (Occur.Should, self._query)])
+        found = {match.page: match for match in self._pages(scored, max(len(keys), 1), keys)[1]}
         near = [Match(cosines[passage], page, address) for page, passage, address in rows if page in found]
         near = sorted(near, key=attrgetter("score"), reverse=True)[:_NEAREST]
         nearest_pages = list(dict.fromkeys(section.page for section in near))[:_BY_MEANING_ALONE]
-        others = [found[page] for page in nearest_pages if page not in {match.page for match in best}]
-        # Cosines differ from model to model, so only their place between the first and the last counts.
-        least = near[-1].score - 1e-6 if near else 0
-        return _scaled(near, least), others, sum(not match.score for match in others)
+        # Cosines differ from model to model, so only their place between the last and the first counts.
+        scaled = _scaled(near, near[-1].score - 1e-6, near[0].score) if near else []
+        return scaled, [found[page] for page in nearest_pages]
 
-    def _shared(
-        self, query: Query, ranked: list[Match], wanted: int, per_site: int, limit: int
-    ) -> list[Match]:
+    def _shared(self, ranked: list[Match], wanted: int, per_site: int, limit: int) -> list[Match]:
         """At most `per_site` from each host. While more matches remain, the full hosts are left out."""
         kept: dict[int, Match] = {}
         shares: Counter[int] = Counter()
@@ -117,20 +145,18 @@ class Retrieval:
                     kept[match.page] = match
                     shares[host] += 1
                     if shares[host] == per_site:
-                        full.append(host_query(self._schema, self._snapshot.page(match.address).host))
+                        full.append(self._ranking.host(self._snapshot.page(match.address).host))
             if len(kept) >= wanted or not limit:
                 return list(kept.values())[:wanted]
-            total, ranked = self._snapshot.pages(query.and_must_not_match(*full), limit * 2)
+            total, ranked = self._pages(self._query.and_must_not_match(*full), limit * 2)
             limit = limit * 2 if total > limit * 2 else 0
 
 
-def _scaled(sections: list[Match], least: float) -> list[Match]:
-    """From 1 for the first to 0 for `least`."""
-    span = sections[0].score - least if sections else 0
-    return [section._replace(score=(section.score - least) / (span or 1)) for section in sections]
+def _scaled(sections: list[Match], least: float, most: float) -> list[Match]:
+    return [Match((score - least) / (most - least), page, address) for score, page, address in sections]
 
 
-def _best_sections(signals: list[tuple[list[Match], float]], pages: Collection[int]) -> dict[int, DocAddress]:
+def _best_sections(signals: list[_Signal], pages: Collection[int]) -> dict[int, DocAddress]:
     sums: defaultdict[tuple[int, int, int], float] = defaultdict(float)
     for sections, weight in signals:
         for score, page, address in sections:

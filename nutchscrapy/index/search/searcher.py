@@ -24,7 +24,7 @@ from nutchscrapy.index.search.files import SearchFiles
 from nutchscrapy.index.search.model import Model, load_model
 from nutchscrapy.index.search.query import FIELDS, Clause, Term, parse
 from nutchscrapy.index.search.questions import Questions
-from nutchscrapy.index.search.ranking import WEIGHT_SCALE, Ranking, wanted_terms
+from nutchscrapy.index.search.ranking import Ranking, wanted_terms
 from nutchscrapy.index.search.refresh import refresh
 from nutchscrapy.index.search.restrictions import DATES, day_of
 from nutchscrapy.index.search.results import Hit, Results, Snippet
@@ -146,11 +146,12 @@ class Searcher:
         self, snapshot: Snapshot, query: str, clauses: list[Clause], start: int, rows: int, per_site: int
     ) -> Results:
         def find(clauses: list[Clause], *, is_loose: bool) -> tuple[list[Clause], Found]:
-            retrieval = Retrieval(snapshot, self._ranking, self._files.pages.schema, self._nearest(clauses))
+            nearest = self._nearest(clauses)
             if is_loose:
                 clauses = self._ranking.searchable(self._questions.loosened(clauses))
+            retrieval = Retrieval(snapshot, self._ranking, clauses, nearest, is_loose=is_loose)
             # One more than is shown tells whether another page follows.
-            return clauses, retrieval.find(clauses, start + rows + 1, per_site, is_loose=is_loose)
+            return clauses, retrieval.find(start + rows + 1, per_site)
 
         speller = Speller(snapshot, self._ranking, self._analysis)
         clauses = speller.with_options(clauses)
@@ -205,7 +206,7 @@ class Searcher:
         def hit(rank: int, match: Match) -> Hit:
             page = snapshot.page(match.address)
             # Scores depend on how common a word is in all pages, those withheld too.
-            score = 1 / rank if snapshot.withholds else match.score / WEIGHT_SCALE
+            score = 1 / rank if snapshot.withholds else match.score
             marked = highlights(page.title, terms, self._analysis.words)
             whole = Hit(page.url, page.title, score, page.host, Snippet(), title_highlights=marked)
             # Someone who names a page wants it from the top.

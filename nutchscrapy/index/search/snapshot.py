@@ -10,7 +10,7 @@ from tantivy import DocAddress, Occur, Query
 
 from nutchscrapy.index.search.files import SearchFiles
 from nutchscrapy.index.search.layout import ACCESS, StoredPage, StoredSection
-from nutchscrapy.index.search.ranking import any_of
+from nutchscrapy.index.search.ranking import WEIGHT_SCALE, any_of
 
 
 class Match(NamedTuple):
@@ -30,23 +30,25 @@ class Snapshot:
         self.withholds = public and _count(pages.search(self._is_public, 1)) < self.size
 
     def pages(
-        self, query: Query, limit: int, among: Collection[int] | None = None
+        self, query: Query, limit: int, among: Collection[int] | None = None, *, weighted: bool = True
     ) -> tuple[int, list[Match]]:
-        """The number of matches, and the best."""
+        """The number of matches, and the best. `weighted` multiplies scores by the pages' own weights."""
         if among is not None:
             query = _within(query, _keyed(self._files.pages.schema, "page", among))
         if self.withholds:
             query = _within(query, self._is_public)
-        found = self._pages.search(query, limit, weight_by_field="weight")
-        return _count(found), _matches(self._pages, found)
+        found = self._pages.search(query, limit, weight_by_field="weight" if weighted else None)
+        return _count(found), _matches(self._pages, found, WEIGHT_SCALE if weighted else 1)
 
     def may_have(self, word: str) -> bool:
         """A quick test before a query. It counts withheld pages, so only a False may be acted on."""
         return self._pages.doc_freq("text", word) > 0
 
-    def sections(self, query: Query, limit: int, among: Collection[int]) -> list[Match]:
-        """The best sections of some pages."""
-        query = _within(query, _keyed(self._files.sections.schema, "page", among))
+    def sections(
+        self, query: Query, limit: int, among: Collection[int], *, first: bool = False
+    ) -> list[Match]:
+        """The best among all the sections of some pages, or among their `first` ones."""
+        query = _within(query, _keyed(self._files.sections.schema, "opens" if first else "page", among))
         return _matches(self._sections, self._sections.search(query, limit, count=False))
 
     def first_section(self, page: int) -> DocAddress | None:
@@ -86,10 +88,10 @@ def _count(found: tantivy.SearchResult) -> int:
     return cast(int, found.count)  # type: ignore[attr-defined]
 
 
-def _matches(reader: tantivy.Searcher, found: tantivy.SearchResult) -> list[Match]:
+def _matches(reader: tantivy.Searcher, found: tantivy.SearchResult, scale: float = 1) -> list[Match]:
     hits = found.hits
     keys = _values(reader, "page", [address for _, address in hits])
-    return [Match(score, key, address) for (score, address), key in zip(hits, keys, strict=True)]
+    return [Match(score / scale, key, address) for (score, address), key in zip(hits, keys, strict=True)]
 
 
 def _values(reader: tantivy.Searcher, field: str, addresses: list[DocAddress]) -> list[int]:
