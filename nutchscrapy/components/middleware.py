@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 from scrapy.exceptions import IgnoreRequest
 
 from nutchscrapy.components.callbacks import is_logging_in, is_vouched_here, note_unanswered
+from nutchscrapy.components.logins.evidence import LoginEvidence
 from nutchscrapy.components.refusals import outcome_of, raise_if
 from nutchscrapy.components.wiring import TASK, Parts, parts_of
 from nutchscrapy.fetch import outcomes
@@ -28,6 +29,11 @@ class FrontierMiddleware:
         fetcher = parts.fetcher
         self._dispatcher, self._in_flight = fetcher.dispatcher, fetcher.frontier.in_flight
         self._stop, self._guard, self._rules = fetcher.stop, fetcher.guard, fetcher.job.rules
+        self._evidence = LoginEvidence(
+            crawler.settings,
+            has_certificate=bool(fetcher.config.client_certificate),
+            logs_in=bool(parts.session),
+        )
         self._slot_settings = crawler.settings.getdict("DOWNLOAD_SLOTS")
 
     @classmethod
@@ -37,6 +43,7 @@ class FrontierMiddleware:
     async def process_request(self, request: Request) -> None:
         task = request.meta.get(TASK)
         if task is None or task not in self._in_flight or isinstance(task, AwaitedTask):
+            self._evidence.note_own_request(request)
             task = await self._await_turn(request, task)
         if not isinstance(task, PageTask):
             if isinstance(task, RobotsTask):
@@ -54,6 +61,7 @@ class FrontierMiddleware:
         cut = next((flag for flag in response.flags if flag in (SIZE_LIMIT, TIME_LIMIT)), None)
         outcome = outcomes.of_response(task.url, response.status, headers, response.body, cut)
         outcome.response_ms = int(request.meta.get("download_latency", 0) * 1000)
+        outcome.authenticated = self._evidence.is_authenticated(request, response)
         if response.ip_address is not None:
             outcome.private = self._guard.is_private(response.ip_address)
         if isinstance(task, RobotsTask):

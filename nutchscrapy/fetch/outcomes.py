@@ -53,6 +53,7 @@ class Outcome:
     http_status: int | None = None
     response_ms: int | None = None
     private: bool | None = None
+    authenticated: bool = False
     content_type: str | None = None
     headers: str | None = None
     body: bytes | None = None

@@ -38,6 +38,8 @@ class Access:
     token: str | None
     # The names that a request's Host may give, beside addresses. None: any.
     hosts: frozenset[str] | None
+    # Whether those without a token may find the pages that were fetched with credentials.
+    with_login_pages: bool = False
 
     def knows_host(self, header: str) -> bool:
         """Another name is a web site's, which has pointed itself at this machine (DNS rebinding)."""

@@ -35,8 +35,8 @@ _PLAIN_LOG = "LOG_FORMAT=%(levelname)s: %(message)s"
 
 
 class ServedCrawl:
-    def __init__(self, crawl_id: str, folder: CrawlFolder, config: Config) -> None:
-        self.id, self.folder, self._config = crawl_id, folder, config
+    def __init__(self, crawl_id: str, folder: CrawlFolder, config: Config, *, public: bool) -> None:
+        self.id, self.folder, self._config, self._is_public = crawl_id, folder, config, public
         self.figures = Refreshed(FigureReader(folder).read)
         self.audit = Refreshed(AuditReader(folder, config).read)
         self.index = Refreshed(lambda: self.searcher.refresh())
@@ -46,7 +46,7 @@ class ServedCrawl:
     def searcher(self) -> Searcher:
         from nutchscrapy.index.search import Searcher
 
-        return Searcher(self.folder.root.location, self._config)
+        return Searcher(self.folder.root.location, self._config, public=self._is_public)
 
     def live(self) -> Status | None:
         """What the crawl says of itself while it runs, whoever started it."""
@@ -78,7 +78,10 @@ class Service:
     def crawl(self, crawl_id: str | None) -> ServedCrawl:
         folder = self.folder.existing_crawl(crawl_id)
         name = self.folder.id_of(folder)
-        return self._crawls.get(name) or self._crawls.setdefault(name, ServedCrawl(name, folder, self.config))
+        if name not in self._crawls:
+            withholds = self.is_public and not self.access.with_login_pages
+            self._crawls.setdefault(name, ServedCrawl(name, folder, self.config, public=withholds))
+        return self._crawls[name]
 
     def crawls(self) -> list[ServedCrawl]:
         """Those that may be read."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 from weakref import WeakKeyDictionary
 
 from nutchscrapy.components.logins.credentials import merged_cookies
+from nutchscrapy.components.logins.evidence import HAD_LOGIN
 from nutchscrapy.components.logins.logout_guard import FOR_LOGIN
 from nutchscrapy.components.wiring import parts_of
 from nutchscrapy.urls.hosts import origin_of
@@ -42,6 +43,7 @@ class CredentialsMiddleware:
             headers.pop("Cookie", None)
         elif login := self._keyring.login_for(url, self._realm(request)):
             self._replaced[request] = {name: headers.getlist(name) for name in ("Authorization", "Cookie")}
+            request.meta[HAD_LOGIN] = True
             if login.authorization:
                 headers.setdefault("Authorization", login.authorization)
             if login.cookies:
