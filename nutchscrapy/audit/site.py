@@ -61,7 +61,8 @@ class Site:
         sql.keep(
             db,
             "fetched",
-            f"""select (hash(url, fetch_time) >> 1)::bigint as page, {PLACE}, noindex, signature
+            f"""select (md5_number_lower(fetch_time || url) >> 1)::bigint as page, {PLACE},
+                noindex, signature
             from ({newest}) where content_type in ('{HTML}', '{XHTML}')""",
         )
         cache = cached_references(now, stored, self.config, self.rules, prunes=not self._before)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from nutchscrapy.index.extension_points import Target
+
+logger = logging.getLogger("nutchscrapy")
 
 
 class SearchWriter:
@@ -33,6 +36,11 @@ class SearchWriter:
     def reset(self) -> None:
         self.close()
         is_usable = self.count()
+        if self._files.count() is None and self._files.pages.last_commit():
+            logger.warning(
+                "Building %s again: it is damaged, or from another analyser, release or tantivy version",
+                self._files.folder,
+            )
         for part in self._parts:
             if not is_usable:
                 part.folder.delete_all()
