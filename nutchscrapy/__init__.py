@@ -17,6 +17,8 @@ __all__ = ["Addon", "NutchSpider", "open"]
 
 # Arrow's own allocator keeps over 100 MB that nothing else can use, and is no faster here.
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+# Otherwise the threads of numpy's OpenBLAS spin for a tenth of a second as it loads.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
 def open(crawl: str | os.PathLike[str]) -> DuckDBPyConnection:
