@@ -18,9 +18,12 @@ class Check(NamedTuple):
     protocol_status: str
     http_status: int | None
     private: bool | None
+    # Of a style sheet: each URL in it, with its kind.
+    refers_to: list[tuple[str, str]] | None
 
 
-CHECKS = pa.schema(map(schemas.FETCH.field, Check._fields))
+_REFERENCES = pa.list_(pa.struct({"url": schemas.TEXT, "kind": schemas.TEXT}))
+CHECKS = pa.schema([*map(schemas.FETCH.field, Check._fields[:-1]), ("refers_to", _REFERENCES)])
 
 
 class LinkChecks(Dataset):
@@ -40,5 +43,6 @@ class LinkChecks(Dataset):
             kept = f"""
                 from {self.rows()} window by_url as (partition by url order by fetch_time)
                 qualify lead(url) over by_url is null
-                    or lag({outcomes.REASON}) over by_url is distinct from {outcomes.REASON}"""
+                    or lag({outcomes.REASON}) over by_url is distinct from {outcomes.REASON}
+                    or lag(refers_to) over by_url is distinct from refers_to"""
             self.commit({"checks": [self.save_query(db, "checks", kept)]})

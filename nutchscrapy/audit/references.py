@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from turbohtml import Document, Element
 
+from nutchscrapy.audit.css import css_references
 from nutchscrapy.config import Config
 from nutchscrapy.parse.document import Parse
 from nutchscrapy.parse.html.head import Head
@@ -117,6 +118,8 @@ def _values(tree: Document, attributes: str) -> list[str]:
 
 
 def _references(tree: Document) -> Iterator[_Reference]:
+    styles = [style.text for style in tree.iter_elements("style")] + _values(tree, "//@style")
+    yield from ((href, kind, None) for href, kind in css_references("\n".join(styles)))
     for element in tree.iter_elements(("link", *_ATTRIBUTES)):
         if element.tag == "link":
             yield from _of_link(element)

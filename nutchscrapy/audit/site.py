@@ -3,7 +3,7 @@
 `answers`, `redirects` and `detours` are described in answers.py. The others are:
 
 - `pages`: each live HTML page, with what it says of itself.
-- `links`: what those pages refer to, with the referring page as `found_on`.
+- `links`: what those pages and their style sheets refer to, with the referrer as `found_on`.
 - `seeds`: the URLs that the user gave.
 - `listed`: the entries of sitemaps, with the sitemap as `found_on`.
 """
@@ -34,15 +34,40 @@ class Site:
         settings = Settings(given, now.crawldb, now.segments)
         # Links must be normalised as the crawl normalised them.
         self.config, self.rules = settings.config, settings.rules()
-        self.read_answers()
+        self._read_answers()
         self._read_pages()
+        self._read_style_sheets()
         self.db.execute(f"""
             create or replace temp view seeds as
                 select url from {now.crawldb.rows()} where seed and parent is null;
             create or replace temp view listed as
                 select url, sitemap as found_on from {listed_entries(now.sitemaps)}""")
 
-    def read_answers(self) -> None:
+    def read_new_checks(self) -> None:
+        self._read_answers()
+        self._read_style_sheets()
+
+    def _read_style_sheets(self) -> None:
+        """Add to `links` what the pages' style sheets refer to, and those that they import."""
+        sheets = f"""
+            select url, refers_to from {self.checks.rows()} where fetch_time < {self._before or 2**62}
+            qualify row_number() over (partition by url order by fetch_time desc) = 1"""
+        count = sql.keep(
+            self.db, "sheets", f"select url as sheet, unnest(refers_to, recursive := true) from ({sheets})"
+        )
+        used = f"""
+            with recursive used(url) as (
+                select url from page_links where {bool(count)} and kind = 'stylesheet'
+                union select next from used join (
+                    select sheet as url, sheets.url as next from sheets where kind = 'stylesheet'
+                    union all select url, location from redirects) using (url))
+            from sheets where sheet in (from used)"""
+        sql.keep(self.db, "sheets", used)
+        self.db.execute("""
+            create or replace temp view links as
+                from page_links union all select null, sheet, url, null, kind, null, false from sheets""")
+
+    def _read_answers(self) -> None:
         self.checks = self.now.pins.enter_context(LinkChecks.read(self.now.crawl.checks, missing_ok=True))
         keep_answers(self.now, self.checks, self.rules, self._before)
         keep_detours(self.db)
@@ -89,7 +114,7 @@ class Site:
         db.execute(f"""
             create or replace temp view ids as
                 select url, ids from pages join {cache.rows("pages")} using (page) where ids is not null;
-            create or replace temp view links as
+            create or replace temp view page_links as
                 select page, url as found_on, to_url as url, fragment, kind, hreflang, is_malformed
                 from {cache.rows("links")} join (select page, url from pages) using (page)
                 union all

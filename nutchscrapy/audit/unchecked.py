@@ -21,6 +21,7 @@ class Target(NamedTuple):
     is_crawled_host: bool
     # Whether it is no image or the like, but a link that the crawl does not follow.
     is_unfollowed: bool
+    is_style_sheet: bool
 
 
 def keep_due(site: Site, run_started: int, refetch_before: int | None) -> int:
@@ -35,21 +36,23 @@ def keep_due(site: Site, run_started: int, refetch_before: int | None) -> int:
             select url, private from {rows_of(now.segments, "fetch")}
             union all select url, private from {site.checks.rows()})
         where private"""
-    on_the_way = (
-        "select unnest(way[:-2]) from detours where url in (select url from links union all from seeds)"
-    )
+    on_the_way = """
+        select unnest(way[:-2]) as url, kind from detours
+        join (select distinct url, kind from links semi join redirects using (url)
+            union all select url, 'link' from seeds)
+        using (url)"""
     references = f"""
-        select url, found_on, kind = 'link' as is_link from links where not is_malformed
-        union all select location, url, true from redirects where url in ({on_the_way})"""
+        select url, found_on, kind from links where not is_malformed
+        union all select location, url, kind from redirects join ({on_the_way}) using (url)"""
     targets = f"""
         select url, bool_or({sql.origin_of("found_on")} in ({private})) as vouched,
-            bool_and(is_link) as is_link
+            bool_and(kind = 'link') as is_link, bool_or(kind = 'stylesheet') as is_style_sheet
         from ({references}) where url not in ({done}) group by url"""
     query = f"""
         select url, {sql.host_of("url")} as host, vouched,
             {sql.origin_of("url")} in (select origin from {now.crawldb.roots()} where injected),
             host in (select host from pages), is_link and url not in (select url from {now.crawldb.rows()}),
-            row_number() over (partition by host order by url) as turn
+            is_style_sheet, row_number() over (partition by host order by url) as turn
         from ({targets}) order by turn, url"""
     return sql.keep(db, "due", query)
 

@@ -10,7 +10,9 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from nutchscrapy import clock
+from nutchscrapy.audit.answers import MOST_HOPS
 from nutchscrapy.audit.checks import Check, LinkChecks
+from nutchscrapy.audit.css import css_references
 from nutchscrapy.audit.site import Site
 from nutchscrapy.audit.unchecked import Target, keep_due, take_batch
 from nutchscrapy.crawl.unlisted import NoAnswer, NotSent, UnlistedRequests
@@ -19,7 +21,8 @@ from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.store import sql
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.snapshot import Snapshot
-from nutchscrapy.text import counted
+from nutchscrapy.text import counted, decode
+from nutchscrapy.urls.resolve import resolve
 
 if TYPE_CHECKING:
     from nutchscrapy.crawl.driver import Driver
@@ -30,6 +33,7 @@ logger = logging.getLogger("nutchscrapy")
 _FILE_ENDING = re.compile(
     r"(?i)(?<=[^/])(?:\.(?!(?:[sx]?html?|php\d?|aspx?|jsp|cgi|cfm|do|action|pl)$)\w{1,5})+$"
 )
+_STYLE_SHEET_BYTES = 2_000_000
 _PROGRESS_EVERY = 30 * clock.SECOND
 
 
@@ -45,16 +49,18 @@ class LinkCheck:
         fetcher, run, held = self._fetcher, self._fetcher.steps.run, ExitStack()
         try:
             checks, site = await run(self._open, held)
-            # Each pass goes one redirect further.
-            while not fetcher.stop.is_stopping and (
-                due := await run(keep_due, site, run_started, refetch_before)
-            ):
+            # Each pass goes one redirect, or one style sheet, further.
+            for _ in range(MOST_HOPS + 1):
+                if fetcher.stop.is_stopping or not (
+                    due := await run(keep_due, site, run_started, refetch_before)
+                ):
+                    break
                 if not self._due:
                     logger.info("Checking %s", counted(due, "link"))
                 self._due += due
                 while not fetcher.stop.is_stopping and (batch := await run(take_batch, site.db)):
                     await self._check_batch(batch, checks)
-                await run(site.read_answers)
+                await run(site.read_new_checks)
             fetcher.stop.check()
             self._requests.end_batch(is_last=True)
             await run(checks.compact, site.db)
@@ -107,9 +113,13 @@ class LinkCheck:
 
     async def _ask(self, target: Target) -> Outcome:
         """Many servers refuse HEAD, or answer it wrongly, so only a GET may say that a link is broken."""
-        for method in ("HEAD", "GET"):
+        # Only the crawl's own style sheets are read, for the images and fonts that they name.
+        is_read = target.is_style_sheet and target.is_crawled_host
+        for method in ("GET",) if is_read else ("HEAD", "GET"):
             try:
-                outcome = await self._requests.send(target.url, target.vouched, 1, method)
+                outcome = await self._requests.send(
+                    target.url, target.vouched, _STYLE_SHEET_BYTES if is_read else 1, method
+                )
             except NotSent as refusal:
                 return outcomes.refused(f"not requested: {refusal}")
             except NoAnswer as error:
@@ -137,9 +147,23 @@ class LinkCheck:
             return outcomes.skipped("excluded by the URL filters")
         return None
 
+    def _named_in(self, url: str, outcome: Outcome) -> list[tuple[str, str]] | None:
+        if outcome.content_type != "text/css" or outcome.truncated or not outcome.body:
+            return None
+        rules = self._fetcher.job.rules
+        resolved = ((resolve(url, href) or "", kind) for href, kind in css_references(decode(outcome.body)))
+        cleaned = (
+            (rules.clean_one(each.partition("#")[0], filter=False)[0], kind) for each, kind in resolved
+        )
+        return [(each, kind) for each, kind in cleaned if each]
+
     def _note(self, url: str, outcome: Outcome) -> None:
         status, code = outcome.protocol_status, outcome.http_status
-        self._results.append(Check(url, outcome.status, clock.now(), status, code, outcome.private))
+        self._results.append(
+            Check(
+                url, outcome.status, clock.now(), status, code, outcome.private, self._named_in(url, outcome)
+            )
+        )
         self._counts[
             f"HTTP {code}" if code else "with no answer" if outcome.problem else "not requested"
         ] += 1

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from nutchscrapy.audit.css import css_references
 from tests.audit.conftest import TEXT, page, redirect
 from tests.audit.test_problems import audit
 from tests.commands import finish, nutchscrapy, rows, scrapy_crawl, start_crawl
@@ -50,12 +51,15 @@ def test_all_that_pages_refer_to_is_checked_once_and_politely(tmp_path, web):
 
     site.route("/large.zip", lambda request: Reply(500) if request.method == "HEAD" else endless())
     site.page("/logo.png")
+    for path, css in (("/main.css", '@import "in/more.css";'), ("/in/more.css", "a { b: url(dot.png) }")):
+        site.page(path, css, headers={"Content-Type": "text/css"})
     nameless = "http://no-such.invalid/"
     links = [other.url(path) for path in ("/", "/no-head", "/moved", "/round", "/private")]
     links += [each.url() for each in (busy, sick, closed, expired, untrusted)]
     links += [busy.url("/next"), nameless, "/large.zip", "/out", "/second"]
     files = '<img src="/logo.png" srcset="/logo.png 1x, /a,b.png 2x"><script src="/app.js"></script>'
     head = '<link rel="stylesheet" href="/style.css"><link rel="preconnect" href="/hint">'
+    head += "<style>@import url(/main.css);</style>"
     body = f'{files}<a rel="nofollow" href="/shy">x</a><form action="/send"></form>'
     site.page("/", page("Home", *links, head=head, body=body))
     site.page("/second", page("Second", other.url(), body=files))
@@ -70,6 +74,7 @@ def test_all_that_pages_refer_to_is_checked_once_and_politely(tmp_path, web):
         site.url("/a,b.png"): ("broken_link", f"image: {lost}"),
         site.url("/app.js"): ("broken_link", f"script: {lost}"),
         site.url("/style.css"): ("broken_link", f"stylesheet: {lost}"),
+        site.url("/in/dot.png"): ("broken_link", f"style: {lost}"),
         site.url("/shy"): ("broken_link", lost),
         site.url("/out"): ("broken_link", f"redirects to {other.url('/behind')}: {lost}"),
         other.url("/moved"): ("broken_link", f"redirects to {other.url('/lost')}: {lost}"),
@@ -156,3 +161,15 @@ def test_without_bodies_the_followed_links_are_audited(tmp_path, web):
         "crawl", site.url(), "-s", "DOWNLOAD_DELAY=0", "-D", "fetcher.store.content=false", cwd=tmp_path
     )
     assert [row[:2] for row in audit(tmp_path / "crawl")] == [("broken_link", site.url("/lost"))]
+
+
+def test_the_addresses_in_a_style_sheet():
+    css = r"""@IMPORT 'a.css' print; @import url( "b.css" ); @namespace url(http://name.test/);
+        /* url(no) */ p { content: "url(no) \" url(no)";
+        b: URL( c.png ), url('d\(1\).png'), myurl(no), url() }
+        q { filter: url(#no); b: url("data:image/svg+xml,<a b='url(no)'/>");
+        src: url(e.woff?#x) format("no") }"""
+    assert css_references(css) == [
+        *((name, "stylesheet") for name in ("a.css", "b.css")),
+        *((name, "style") for name in ("c.png", "d(1).png", "e.woff?#x")),
+    ]
