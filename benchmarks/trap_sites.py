@@ -26,7 +26,9 @@ class Site:
 
 
 class Author:
-    """Makes sites whose words and sizes depend on a seed. Each page has a menu, a clock and an advert."""
+    """Makes sites whose words and sizes depend on a seed. Each page has a menu, an advert, a clock,
+    a timing and a token.
+    """
 
     def __init__(self, seed: int, scale: float = 1) -> None:
         self._seed, self._scale = seed, scale
@@ -47,10 +49,12 @@ class Author:
 
     def page(self, url: str, now: int, title: str, main: str, links: Iterable[str] = ()) -> Reply:
         anchors = "".join(f'<a href="{link}">more</a> ' for link in links)
+        noise = self.rng(url, now)
         return Reply(
             body=f"""<title>{title}</title><nav>{self.words(30, "menu")}</nav>
             <div><h1>{title}</h1>{main}<p>{anchors}</p><p>{self.words(40, "terms")}</p>
-            <p>Served {time.ctime(now / 1000)} in 0.{self.rng(url).randrange(999)} s</p></div>
+            <p>Served {time.ctime(now / 1000)} in {noise.random():.5f},
+            ref {noise.getrandbits(64):016x}</p></div>
             <aside>{self.words(12, "advert", url)}</aside>"""
         )
 

@@ -73,15 +73,16 @@ def _settle_near(step: Step[CrawlDb], rule: Rule, only_exact: bool) -> Deduplica
     db, crawldb = step.db, step.table
     pages = f"(select *, {STANDING} as standing from {crawldb.rows()} where status in ({_WITH_CONTENT}))"
     if step.job.config.dedup_near and not only_exact:
-        from nutchscrapy.steps.traps.near import find_near
+        from nutchscrapy.steps.near.pairs import find_near
 
         sql.keep(db, "compared", f"select {_COMPARED} from {pages}")
         rivals, order = _rivals(db, "compared", rule, "true")
         find_near(step, crawldb.folder.parent / "segments", f"({rivals})", order)
+        signed = "select url as duplicate_of, signature as duplicate_signature from compared"
+        sql.keep(db, "near", f"from near join ({signed}) using (duplicate_of)")
     elif crawldb.state.get("has_near"):
-        present = f"select url from {crawldb.rows()} where {_IS_COMPARABLE} and not {only_exact}"
-        marked = f"select url, host, duplicate_of, duplicate_by from {pages} where {_IS_NEAR}"
-        sql.keep(db, "near", f"{marked} and duplicate_of in ({present})")
+        present = f"(from {crawldb.rows()} where {_IS_COMPARABLE} and not {only_exact})"
+        sql.keep(db, "near", _lasting_marks(crawldb, present))
     else:
         return Deduplicated(0, 0)
     crawldb.stage(has_near=bool(sql.count(db, "near")))
@@ -91,17 +92,28 @@ def _settle_near(step: Step[CrawlDb], rule: Rule, only_exact: bool) -> Deduplica
     return counts
 
 
+def _lasting_marks(crawldb: CrawlDb, pages: str) -> str:
+    """SQL for the near-duplicates whose twin is among some pages, and has not changed."""
+    return f"""
+        select url, duplicate_of, duplicate_by, duplicate_signature from {crawldb.rows()} marked
+        semi join {pages} twin on twin.url = marked.duplicate_of
+            and coalesce(twin.signature = marked.duplicate_signature, true)
+        where {_IS_NEAR}"""
+
+
 def _comparable(step: Step[CrawlDb], parts: range) -> str:
     return f"""
         select url, host, signature, status, score, fetch_time, duplicate_of, duplicate_by,
-            {STANDING} as standing
+            duplicate_signature, {STANDING} as standing
         from {step.table.rows_in(parts)} where {_IS_COMPARABLE} and not {_IS_NEAR}"""
 
 
 def _decide(step: Step[CrawlDb], source: Source, rule: Rule, marks: Exchange) -> Deduplicated:
     pages = source(step)
     find_losers(step.db, pages, rule)
-    losers = "(select url, duplicate_of, 'signature' as duplicate_by from losers where standing != 1)"
+    losers = """(
+        select url, duplicate_of, 'signature' as duplicate_by, null::blob as duplicate_signature
+        from losers where standing != 1)"""
     return _send_changes(step.db, pages, losers, f"status = {Status.DB_DUPLICATE}", marks)
 
 
@@ -110,10 +122,12 @@ def _send_changes(
 ) -> Deduplicated:
     """Send on the marks that differ from what `pages` have."""
     changes = f"""
-        select url, page.host, loser.duplicate_of, loser.duplicate_by, status = {Status.DB_DUPLICATE} as was
+        select url, page.host, loser.duplicate_of, loser.duplicate_by, loser.duplicate_signature,
+            status = {Status.DB_DUPLICATE} as was
         from (select *, {was_marked} as was_marked from {pages}) page left join {losers} loser using (url)
         where if(loser.duplicate_of is null, was_marked, loser.duplicate_of is distinct from page.duplicate_of
-            or loser.duplicate_by is distinct from page.duplicate_by)"""
+            or loser.duplicate_by is distinct from page.duplicate_by
+            or loser.duplicate_signature is distinct from page.duplicate_signature)"""
     sql.keep(db, "changes", changes)
     marks.add(db, "from changes")
     return Deduplicated(
@@ -122,10 +136,15 @@ def _send_changes(
 
 
 def _mark(step: Step[CrawlDb], part: int, piece: Piece) -> None:
-    marks = f"select url, duplicate_of as kept, duplicate_by as cause from {piece.load(step.db)}"
+    columns = "url, duplicate_of as kept, duplicate_by as cause, duplicate_signature as kept_signature"
+    marks = f"select {columns} from {piece.load(step.db)}"
     step.table.check_out(step.db, part, marks, joined=True)
     status = f"if(kept is null, {Status.DB_FETCHED}, {Status.DB_DUPLICATE})"
-    rows = f"select * replace ({status} as status, kept as duplicate_of, cause as duplicate_by) from old"
+    rows = f"""
+        select * replace (
+            {status} as status, kept as duplicate_of, cause as duplicate_by,
+            kept_signature as duplicate_signature)
+        from old"""
     step.table.check_in(step.db, part, rows)
 
 
@@ -136,8 +155,7 @@ def find_losers(db: sql.Database, pages: str, rule: Rule, crawldb: CrawlDb | Non
     """
     has_near = crawldb is not None and crawldb.state.get("has_near")
     if crawldb and has_near:
-        marked = f"select url, duplicate_of from {crawldb.rows()} where {_IS_NEAR}"
-        sql.keep(db, "near", f"{marked} and duplicate_of in (select url from {pages} where standing < 3)")
+        sql.keep(db, "near", _lasting_marks(crawldb, f"(from {pages} where standing < 3)"))
         sql.keep(
             db, "near", f"select url, host, standing, near.duplicate_of from {pages} join near using (url)"
         )

@@ -15,7 +15,8 @@ from nutchscrapy.steps.traps.holdback import SAMPLES
 from nutchscrapy.store import views
 from nutchscrapy.store.table import CrawlDb, HostDb
 
-FREE = 150
+FREE, EACH_ROUND = 50, 40
+SETTINGS = {"trap_free_urls": FREE, "trap_round_urls": EACH_ROUND}
 AUTHOR = Author(5, scale=0.06)
 LOOP = AUTHOR.deeper_paths()
 
@@ -31,7 +32,7 @@ def explain(crawl, url):
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    with Simulator(tmp_path_factory.mktemp("traps") / "crawl", LOOP.web, trap_free_urls=FREE) as crawl:
+    with Simulator(tmp_path_factory.mktemp("traps") / "crawl", LOOP.web, **SETTINGS) as crawl:
         crawl.inject(HOME)
         assert crawl.crawl(13) < 13
     return crawl
@@ -40,17 +41,18 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def crawl(finished, tmp_path):
     shutil.copytree(finished.root, tmp_path / "crawl")
-    with Simulator(tmp_path / "crawl", LOOP.web, trap_free_urls=FREE) as crawl:
+    with Simulator(tmp_path / "crawl", LOOP.web, **SETTINGS) as crawl:
         crawl.now = finished.now
         yield crawl
 
 
-def test_a_trap_gets_its_free_urls_and_the_rest_are_counted_and_explained(finished, crawl, caplog):
+def test_urls_that_keep_growing_are_cut_and_the_rest_are_counted_and_explained(finished, crawl, caplog):
     assert sum(map(bool, map(LOOP.real, finished.requests))) == LOOP.pages
-    assert sum(url.count("/") > 6 for url in finished.requests) == FREE + 3 * SAMPLES
+    fetched = sum(url.count("/") > 6 for url in finished.requests)
+    assert fetched < 125 + 2 * EACH_ROUND
     url, pattern = min(held(crawl).items())
     assert pattern.endswith("/**")
-    reason = f"after {FREE + 3 * SAMPLES} fetches of {pattern}, 0 of the last 87 pages"
+    reason = f"after {fetched} fetches of {pattern}, "
     assert explain(crawl, url).reason.startswith(reason)
     assert explain(crawl, HOME) is explain(crawl, "http://other.example/") is None
     with (
@@ -110,7 +112,7 @@ def test_a_verdict_outlives_its_segments(crawl):
 
 def test_rotating_ids_cost_no_page(tmp_path):
     site = Author(6, scale=0.3).rotating_ids()
-    with Simulator(tmp_path / "crawl", site.web, trap_free_urls=FREE) as crawl:
+    with Simulator(tmp_path / "crawl", site.web, trap_free_urls=150) as crawl:
         crawl.inject(HOME)
         assert crawl.crawl(15) < 15
         assert len(set(map(site.real, crawl.requests))) == site.pages
@@ -120,9 +122,10 @@ def test_rotating_ids_cost_no_page(tmp_path):
 @pytest.mark.parametrize(("kind", "pattern"), [("subdomains", "*.site.example/**"), ("searches", "?q=*")])
 def test_minted_names_are_not_content(tmp_path, kind, pattern):
     site = getattr(AUTHOR, kind)()
-    with Simulator(tmp_path / "crawl", site.web, trap_free_urls=200) as crawl:
+    with Simulator(tmp_path / "crawl", site.web, trap_free_urls=200, trap_round_urls=20) as crawl:
         crawl.inject(HOME)
-        assert crawl.crawl(13) < 13
+        crawl.crawl(6)
+        assert len(crawl.step()) == len(crawl.step()) == 20
         assert [each.endswith(pattern) for each in set(held(crawl).values())] == [True]
         assert sum(map(bool, map(site.real, crawl.requests))) == site.pages
 

@@ -1,46 +1,76 @@
 """Real pages that look like a trap, and traps that look useful."""
 
+import random
+
 import pytest
 
+from benchmarks import lookalike_sites
 from benchmarks.simulator import Simulator
 from benchmarks.trap_sites import HOME, Author
-from nutchscrapy.steps.traps.evidence import _of_html
-from nutchscrapy.steps.traps.novelty import USEFUL, Page, weigh
+from nutchscrapy.steps.traps.novelty import Page, useful
 from tests.steps.bench import moved, page
 from tests.webserver import Reply
 
 AUTHOR = Author(3)
+KINDS = lookalike_sites.kinds(AUTHOR)
+QUICK = ("variants", "part_codes")
 
 
-def crawled(folder, web, rounds=12, top_n=None):
-    with Simulator(folder / "crawl", lambda url, now: web(url), trap_free_urls=50) as crawl:
-        crawl.inject(HOME)
-        assert crawl.crawl(rounds, top_n=top_n) < rounds
-        return set(crawl.requests)
+def rounds_of(folder, web, rounds=12, top_n=None):
+    with Simulator(
+        folder / "crawl", lambda url, now: web(url), trap_free_urls=50, trap_round_urls=60
+    ) as crawl:
+        crawl.inject(HOME, scope="any")
+        lists = []
+        while len(lists) < rounds and (fetched := crawl.step(top_n=top_n)):
+            lists.append(fetched)
+        return lists
+
+
+def crawled(folder, web, **options):
+    return {url for fetched in rounds_of(folder, web, **options) for url in fetched}
 
 
 @pytest.mark.parametrize(
-    ("markup", "is_useful"),
+    ("line", "is_useful"),
     [
-        ('<img src="/blank.gif" data-src="/{n}.jpg">', True),
-        ('<picture><source srcset="/{n}.webp"><img></picture>', True),
-        ('<iframe src="http://b.example/embed/{n}"></iframe>', True),
-        ('<meta http-equiv="refresh" content="0; url=http://b.example/{n}">', True),
-        ("<textarea>{words}</textarea>", True),
-        ('<script type="application/json">[{n}1, {n}2, {n}3, {n}4, {n}5]</script>', True),
-        ('<script>show("{words}")</script>', True),
+        ("{words}", True),
         ("6:{n} 7:{n} 8:{n} 9:{n} 10:{n} 11:{n}", True),
         ("Now 6:{n}", False),
-        ('<iframe src="http://b.example/advert?{n}"></iframe>', False),
-        ("<script>log({n}1, {n}2, {n}3, {n}4, {n}5)</script>", False),
+        ("Item {n}, made in 0.0{n} s at 10:15:{n}, request {n}abcdef0123456789", False),
     ],
 )
-def test_content_beside_a_long_template_counts(markup, is_useful):
-    pages = []
-    for n in range(10, 16):
-        body = f"<p>{AUTHOR.words(60)}<p>{markup.format(n=n, words=AUTHOR.words(6, n))}"
-        pages.append(Page(url := f"{HOME}item/{n}", _of_html(url, body.encode(), "text/html", "")))
-    assert {score >= USEFUL for score in weigh(pages).scores[1:]} == {is_useful}
+def test_content_beside_a_long_template_counts(line, is_useful):
+    texts = {n: f"{AUTHOR.words(60)}\n{line.format(n=n, words=AUTHOR.words(6, n))}" for n in range(10, 30)}
+    found = useful([Page.of(f"{HOME}item?at={n}x", None, text) for n, text in texts.items()])
+    assert len(found) == len(texts) * is_useful
+
+
+@pytest.mark.parametrize(
+    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.ci) for name in KINDS]
+)
+def test_a_finite_site_is_fetched_whole(tmp_path, name):
+    site = lookalike_sites.site_of(AUTHOR, KINDS[name], 300)
+    assert len(crawled(tmp_path, lambda url: site.web(url, 0))) == site.pages
+
+
+def test_a_set_that_other_pages_list_is_not_even_slowed(tmp_path):
+    def web(url):
+        name, _, number = url.removeprefix(HOME).partition("?n=")
+        n = int(number or 0)
+        return page(
+            *([] if name == "photo" else [f"/photo?n={100 * n + k}" for k in range(100)]), f"/list?n={n + 1}"
+        )
+
+    assert [len(urls) for urls in rounds_of(tmp_path, web, rounds=4)] == [1, 101, 101, 101]
+
+
+def test_an_endless_filter_with_a_timing_is_slowed_with_no_top_n(tmp_path):
+    def web(url):
+        links = [f"{url}&f{url.count('&')}={n}" for n in range(10)] if "?" in url else ["/shop?all"]
+        return page(*links, text=f"No products. {random.Random(url).random():.6f}")
+
+    assert [len(urls) for urls in rounds_of(tmp_path, web, rounds=7)] == [1, 1, 10, 100, 60, 60, 60]
 
 
 def test_files_below_many_bare_folders_are_reached(tmp_path):
@@ -69,4 +99,4 @@ def test_links_to_a_login_page_do_not_make_a_calendar_useful(tmp_path):
         day = int(url.partition("=")[2] or 0)
         return page(*(f"/day?d={4 * day + n}" for n in range(1, 5)), f"/add?d={day}", text="No events")
 
-    assert len(crawled(tmp_path, web, top_n=200)) < 300
+    assert sum("/day" in url for url in rounds_of(tmp_path, web, rounds=6)[-1]) == 60

@@ -2,6 +2,7 @@ import pytest
 
 from benchmarks.trap_sites import Author
 from nutchscrapy.cli.main import main
+from tests.index.conftest import _empty_memory  # noqa: F401
 from tests.index.memory import held, update
 from tests.steps.bench import A, B, Bench
 from tests.webserver import Reply
@@ -61,12 +62,39 @@ def test_pages_of_one_template_stay_apart(tmp_path):
     assert marks(crawled(tmp_path, named | unnamed), "-near") == {}
 
 
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (page("Phone", f"{TEXT} $499"), page("Phone Pro", f"{TEXT} $599")),
+        (page("Phone | Shop", TEXT), page("Phone Pro | Shop", f"{TEXT} more")),
+        (page("Recall", f"{TEXT} Batch 4471"), page("Recall", f"{TEXT} Batch 4472")),
+        (page("Recall", f"{TEXT} Batch KXQ"), page("Recall", f"{TEXT} Batch MRT")),
+        (page("Recall", f"{TEXT} Best by 2027-01-03"), page("Recall", f"{TEXT} Best by 2027-02-03")),
+        (page("Thread", TEXT), page("Thread", words(200, "page two"), f"{A}1")),
+        (page("Thread", TEXT), page("Thread", "Thanks, that worked!", f"{A}1")),
+        (page("Photo", f'{TEXT[:200]}<img src="/a.jpg">'), page("Photo", f'{TEXT[:200]}<img src="/b.jpg">')),
+    ],
+)
+def test_pages_that_differ_in_what_matters_stay_apart(tmp_path, one, other):
+    assert marks(crawled(tmp_path, {f"{A}1": one, f"{A}2": other}), "-near") == {}
+
+
+def test_a_mark_ends_when_the_twin_changes(tmp_path):
+    bench = crawled(tmp_path, {A: page("Kettles", TEXT), f"{B}copy": page("Kettles", f"A note. {TEXT}")})
+    assert marks(bench, "-near") == {f"{B}copy": (A, "text")}
+    bench.web[A] = page("Toasters", words(200, "toast"))
+    bench.refetch()
+    update(bench)
+    assert set(held()) == {A, f"{B}copy"}
+    assert marks(bench, "") == {}
+
+
 def test_canonical(tmp_path):
     web = {
         A: page("Home", words(50, "home")),
         f"{A}the-long-name": page("One", TEXT, "/the-long-name"),
         f"{A}a": page("One", TEXT, "the-long-name#top"),
-        f"{A}chain": page("Two", "Other words", "/a"),
+        f"{A}chain": page("Two", TEXT[:-40], "/a"),
         f"{A}header": page("Three", "More", Link=f'<{B}>; rel=next, <{A}the-long-name>; rel="canonical"'),
         f"{A}mistake": page("Four", words(50, 4), "/"),
         f"{A}missing": page("Five", "Five", "/nowhere"),

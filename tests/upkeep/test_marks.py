@@ -36,7 +36,9 @@ def listed_in_a_sitemap(bench, url, **given):
 def hold_back(bench):
     with CrawlDb.write(bench.folder.crawldb) as crawldb, bench.job.queries(crawldb) as db:
         crawldb.rewrite(db, 0, f"select * replace (if(seed, null, '/*') as trap) from {crawldb.rows(0)}")
-        save_sites(db, crawldb, f"select * replace (1 as wait) from {stored_sites(crawldb)}")
+        save_sites(
+            db, crawldb, f"select * replace ({clock.now()} as sampled_time) from {stored_sites(crawldb)}"
+        )
         crawldb.commit()
 
 

@@ -1,4 +1,4 @@
-"""Finds the URL patterns whose pages bring nothing new, and pages that nearly repeat others."""
+"""Finds the URL patterns whose pages bring nothing new."""
 
 from __future__ import annotations
 

@@ -21,9 +21,9 @@ def site_of(host: str) -> str:
 
 
 def with_patterns(rows: str) -> str:
-    """SQL that adds to each `url` its `pattern` (host, first folder, depth and query) and its `leaf`."""
+    """SQL that adds to each `url` its `pattern` (host, first folder, depth and query)."""
     return f"""
-        select * exclude (address, query, steps, top), steps[-1] as leaf, concat(
+        select * exclude (address, query, steps, top), concat(
             steps[3], '/',
             if(regexp_matches(top, '[0-9]') or (len(steps) < 5 and query = '' and top != ''), '*', top),
             ['', '/*', '/*/*', '/**'][least(greatest(len(steps) - 3, 1), 4)],
@@ -34,6 +34,16 @@ def with_patterns(rows: str) -> str:
                 string_split(rtrim(address, '/'), '/') as steps,
                 split_part(coalesce(steps[4], ''), ';', 1) as top
             from {rows})"""
+
+
+def folder_of(pattern: str) -> str:
+    """SQL for a pattern's host and first folder, which the patterns of one calendar or listing share."""
+    return f"regexp_extract({pattern}, '^[^/]*/[^/?]*')"
+
+
+def size_of(url: str) -> str:
+    """SQL for how many folders and parameters a URL has."""
+    return f"length(regexp_replace({url}, '[^/?&;]+', '', 'g'))"
 
 
 def part_regex(part: str) -> str:

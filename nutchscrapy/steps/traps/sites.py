@@ -18,10 +18,8 @@ SITES = pa.schema(
         "fetched": pa.int64(),
         # The count, with what is about to be listed, at which it is next reviewed.
         "review_at": pa.int64(),
-        # Null unless it has URLs held back: when they were last sampled, and the rounds until the next time.
+        # When its held-back URLs were last sampled. Null unless it has a trap.
         "sampled_time": pa.int64(),
-        "sampled_round": pa.int64(),
-        "wait": pa.int64(),
     }
 )
 
@@ -39,7 +37,9 @@ def merge_findings(db: sql.Database, merged: CrawlDb, inputs: Sequence[CrawlDb])
     if not any(table.files("sites") for table in inputs):
         return
     sites = " union all ".join(f"from {stored_sites(table)}" for table in inputs)
-    firsts = f"select distinct on (site) * from ({sites}) order by site, wait nulls last, fetched desc"
+    firsts = (
+        f"select distinct on (site) * from ({sites}) order by site, sampled_time nulls last, fetched desc"
+    )
     save_sites(db, merged, f"select * replace (null as review_at) from ({firsts})")
     verdicts = " union all ".join(f"from {stored_verdicts(table)}" for table in inputs)
     newest = f"select distinct on (pattern) * from ({verdicts}) order by pattern, fetched desc"

@@ -14,7 +14,7 @@ from nutchscrapy.store.exchange import partition_of
 from nutchscrapy.store.table import CrawlDb
 from nutchscrapy.urls.hosts import host_of
 
-ADVICE = "-s NUTCH_TRAPS_POLICY=last fetches them when nothing else is left"
+ADVICE = "more rounds fetch some of them, and -s NUTCH_TRAPS_POLICY=off fetches all"
 VERDICTS = pa.schema(
     {
         "site": pa.string(),
@@ -23,9 +23,7 @@ VERDICTS = pa.schema(
         "recent": pa.int32(),
         "useful": pa.int32(),
         "is_barren": pa.bool_(),
-        "is_uniform": pa.bool_(),
         "idle_part": pa.string(),
-        "fertile": pa.list_(pa.string()),
     }
 )
 
@@ -36,16 +34,13 @@ class Verdict:
     pattern: str
     # How many of its URLs had been fetched when it was judged.
     fetched: int
-    # How many of its newest pages were weighed, and how many of those brought new text or links.
+    # How many of its newest pages were read, and how many of those said something of their own.
     recent: int = 0
     useful: int = 0
+    # So many said nothing that the URLs they lead to are slowed.
     is_barren: bool = False
-    # Even the pages that useful pages link to are all the same.
-    is_uniform: bool = False
     # A part of its URLs that makes no difference to the page, as `patterns.part_regex` takes it.
     idle_part: str | None = None
-    # Pages of a barren pattern whose links are followed all the same.
-    fertile: list[str] | None = None
 
     @property
     def holds(self) -> bool:
@@ -85,7 +80,7 @@ def _reason(verdict: Verdict) -> str:
         findings.append(f"URLs that differ only in {name} give the same page, so one of each is fetched")
     if verdict.is_barren:
         findings.append(
-            f"{verdict.useful} of the last {verdict.recent} pages brought new text or links, "
-            "so the rest are only sampled"
+            f"{verdict.useful} of the last {verdict.recent} pages said something new, so the URLs that the "
+            "others lead to take turns, and those that keep growing longer are only sampled"
         )
     return f"after {verdict.fetched:,} fetches of {verdict.pattern}, {'; and '.join(findings)}"

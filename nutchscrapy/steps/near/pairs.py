@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 import pyarrow as pa
 
 from nutchscrapy.status import Status
 from nutchscrapy.steps.executor import Step
-from nutchscrapy.steps.traps.fingerprint import WORD
-from nutchscrapy.steps.traps.sketches import SIZE, SKETCHES, sketches_of
+from nutchscrapy.steps.near.sketches import SIZE, SKETCHES, sketches_of
+from nutchscrapy.steps.texts import WORD
 from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.segment import Segment, segments_in
@@ -19,7 +20,10 @@ from nutchscrapy.store.table import CrawlDb
 # A phrase on more pages than this is part of a template. Leaving those out also keeps the cost linear.
 _MOST_SHARING = 16
 _LEAST_SHARED = 10
+# A page with no more than this has no text to lose.
+_FEWEST_PHRASES = 2
 _SHARD_PAGES = 2_000
+_TITLE_BREAK = re.compile(r"[|()\[\]·•»]| [-\u2013\u2014] |: ")
 _PLACES = pa.schema({"place": pa.int64(), "kept": pa.int64(), "duplicate_by": pa.string()})
 
 
@@ -38,7 +42,7 @@ def find_near(step: Step[CrawlDb], segments: Folder, pages: str, order: str) -> 
         from {pages} semi join sketches using (url)"""
     sql.keep(db, "sketches", f"from sketches join ({ranked}) using (url)")
     _keep_pairs(db, step.job.config.dedup_similarity)
-    kept = _by_canonical(db)
+    kept = _by_canonical(db, step.job.config.dedup_similarity)
     kept |= {place: (better, "text") for place, better in _by_text(db, kept)}
     rows = [(place, _last(kept, place), kept[place][1]) for place in list(kept)]
     sql.load(db, "near", _PLACES, [schemas.batch_of(rows, _PLACES)])
@@ -94,7 +98,7 @@ def _keep_pairs(db: sql.Database, least: float) -> None:
         where shared >= {_LEAST_SHARED} and shared * 2 >= page.rare + other.rare - shared"""
     sql.keep(db, "pairs", own)
     for side, column in (("page", "place"), ("other", "better")):
-        described = "struct_pack(title, heading, media, phrases)"
+        described = "struct_pack(title, heading, media, phrases, codes)"
         joined = f"select pairs.*, {described} as {side} from pairs join texts t on t.place = pairs.{column}"
         sql.keep(db, "pairs", joined)
     lowest = f"list_sort(list_distinct(page.phrases || other.phrases))[:{SIZE}]"
@@ -102,20 +106,28 @@ def _keep_pairs(db: sql.Database, least: float) -> None:
     alike = f"""
         select place, better, page.title, page.heading, other.title as other_title,
             other.heading as other_heading
-        from pairs where page.media = other.media and len({both}) >= {least} * len({lowest})
+        from pairs where {_agree("page", "other")} and len({both}) >= {least} * len({lowest})
         union all select place, first, '', '', '', '' from texts where place != first order by 1, 2"""
     sql.keep(db, "pairs", alike)
 
 
-def _by_canonical(db: sql.Database) -> dict[int, tuple[int, str]]:
-    # Sites often name their front page by mistake, on every page.
+def _agree(page: str, other: str) -> str:
+    """SQL for whether two pages have the same pictures, and neither has a number in place of the other's."""
+    nested = f"list_has_all({page}.codes, {other}.codes) or list_has_all({other}.codes, {page}.codes)"
+    return f"{page}.media = {other}.media and ({nested})"
+
+
+def _by_canonical(db: sql.Database, least: float) -> dict[int, tuple[int, str]]:
+    """Sites name the first page of a thread, or their front page, so the text must be on the named page."""
+    # Above its highest hash, the sketch of a long text says nothing.
+    seen = f"""list_filter(
+        page.phrases, lambda phrase: len(target.phrases) < {SIZE} or phrase <= target.phrases[-1])"""
+    is_there = f"len(list_intersect(page.phrases, target.phrases)) >= {least} * greatest(len({seen}), 1)"
     is_front = r"regexp_full_match(target.url, '[a-z]+://[^/]*/(index\.\w+)?')"
-    is_alike = "len(list_intersect(page.phrases, target.phrases)) * 2 >= len(page.phrases)"
-    is_same_page = r"regexp_full_match(page.url, '[a-z]+://[^/]*/(index\.\w+)?(\?.*)?')"
+    is_blank = f"len(page.phrases) <= {_FEWEST_PHRASES} and not {is_front}"
     moves = db.execute(f"""
         select page.place, target.place from sketches page join sketches target on target.url = page.canonical
-        where page.place != target.place
-            and (not {is_front} or if(page.digest is null, {is_same_page}, {is_alike}))
+        where page.place != target.place and {_agree("page", "target")} and ({is_there} or {is_blank})
         order by 1 desc""").fetchall()
     kept: dict[int, tuple[int, str]] = {}
     for place, target in moves:
@@ -138,17 +150,21 @@ def _by_text(db: sql.Database, by_canonical: dict[int, tuple[int, str]]) -> Iter
 
 
 def _are_named_alike(title: str, heading: str, other_title: str, other_heading: str) -> bool:
-    """Pages of one template differ in their titles, or in headings that the title does not repeat."""
+    """Pages of one template differ in their titles, or in headings that the title does not repeat.
 
-    def words(text: str) -> set[str]:
-        return set(WORD.findall(text))
+    One title may add a part to the other, such as a site's name.
+    """
 
-    def is_nested(one: set[str], other: set[str]) -> bool:
-        return (one <= other or other <= one) and all(map(str.isalpha, one ^ other))
+    def words(text: str) -> frozenset[str]:
+        return frozenset(WORD.findall(text))
 
-    titles, headings = (words(title), words(other_title)), (words(heading), words(other_heading))
-    is_repeated = titles[0] == titles[1] and any(each and each <= titles[0] for each in headings)
-    return is_nested(*titles) and (is_repeated or is_nested(*headings))
+    one, other = ({*map(words, _TITLE_BREAK.split(each))} - {frozenset()} for each in (title, other_title))
+    is_nested = (one <= other or other <= one) and all(
+        word.isalpha() for part in one ^ other for word in part
+    )
+    headings = words(heading), words(other_heading)
+    is_repeated = one == other and any(each and each <= words(title) for each in headings)
+    return is_nested and (is_repeated or headings[0] == headings[1] or not all(headings))
 
 
 def _last(kept: dict[int, tuple[int, str]], place: int) -> int:

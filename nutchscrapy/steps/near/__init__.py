@@ -1,0 +1,1 @@
+"""Finds the pages that nearly repeat others, for `dedup -near`."""
