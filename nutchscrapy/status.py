@@ -57,6 +57,8 @@ SUCCESS = "success(1), lastModified=0"
 BLOCKED = "blocked(23)"
 # The start of that of a page whose callback or item failed, so that it stays due.
 CALLBACK_FAILED = "failed(2)"
+# What follows the colon in that of a request which a middleware would not let through.
+IGNORED = "a middleware ignored the request"
 
 # The metadata key under which a record holds a spider's Request.
 REQUEST_KEY = "_request_"

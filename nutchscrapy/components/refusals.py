@@ -7,6 +7,7 @@ from scrapy.exceptions import IgnoreRequest
 from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.fetch.tasks import Refusal
+from nutchscrapy.status import IGNORED
 
 
 class Deferral(IgnoreRequest):
@@ -32,5 +33,5 @@ def outcome_of(error: BaseException) -> Outcome:
     if isinstance(error, LeftDue):
         return outcomes.left_due(str(error))
     if isinstance(error, IgnoreRequest):
-        return outcomes.refused(f"a middleware ignored the request. {error}".strip())
+        return outcomes.refused(f"{IGNORED}. {error}".strip())
     return outcomes.of_error(error)

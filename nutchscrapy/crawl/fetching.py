@@ -11,6 +11,7 @@ from nutchscrapy.fetch.stopping import Interrupted
 from nutchscrapy.fetch.tally import Tally
 from nutchscrapy.steps import fetchlist, parts
 from nutchscrapy.steps.hostdb import update_hostdb
+from nutchscrapy.steps.outages.review import forget_doubtful, review
 from nutchscrapy.store.segment import Segment
 from nutchscrapy.store.table import HostDb
 
@@ -26,9 +27,10 @@ async def fetch_segment(
     run, job = fetcher.steps.run, fetcher.job
     await run(_prepare, fetcher, segment, hostdb, parse)
     await collect(fetcher, segment, hostdb)
+    await run(fetchlist.take_turn, job, segment)
+    await run(forget_doubtful, job, segment)
     fetcher.round.begin(_time_limit(fetcher, segment))
     tally = fetcher.round.tally
-    tally.outages = segment.state.get("held", {})
     try:
         while True:
             tally.due = segment.count("generate")
@@ -36,15 +38,16 @@ async def fetch_segment(
                 await crew.fetch_list(segment, hostdb, tally)
             else:
                 await lists.fetch_list(fetcher, segment)
-            if (
-                fetcher.round.cut_short
-                or tally.cut_short
-                or not await run(fetchlist.add_follow_ups, job, segment)
-            ):
+            is_over = bool(fetcher.round.cut_short or tally.cut_short)
+            if await run(review, job, segment, may_recheck=not is_over):
+                continue
+            if is_over or not await run(fetchlist.add_follow_ups, job, segment):
                 break
     except Interrupted:
         await collect(fetcher, segment, hostdb)
         raise
+    tally.outages = segment.state.get("held", {})
+    tally.misses_seed |= bool(segment.state.get("held_seeds"))
     await lists.close_round(fetcher, segment)
     fetcher.stop.check()
     await run(update_hostdb, job, hostdb, segment)

@@ -76,15 +76,19 @@ def round_ends(name: str, tally: Tally, added: int | None = None) -> None:
 
 
 def outages(tally: Tally, job: Job) -> bool:
-    """Say which sites seem to be having a bad night. Return whether none is."""
-    days = job.config.outage_seconds / 86_400
-    advice = f"Its pages keep their statuses unless this lasts {days:g} days."
-    _list_hosts(
-        logging.ERROR,
-        "Set aside",
-        {o: f"every page gave {what}. {advice}" for o, what in tally.outages.items()},
-    )
-    return not tally.outages
+    """Say which sites are in an outage, and any fault of this machine. Return False if one hit a seed."""
+    level = logging.ERROR if tally.misses_seed else logging.WARNING
+    _list_hosts(level, "Set aside", tally.outages)
+    if tally.outages:
+        logger.log(
+            level,
+            "Their pages are kept unless this lasts %g days. If a site has really changed, add %s",
+            job.config.outage_seconds / 86_400,
+            f"-s NUTCH_FETCHER_OUTAGE_BELIEVE={printable(next(iter(tally.outages)))}",
+        )
+    if tally.own_failure:
+        logger.log(level, "Some URLs stay due, at no cost to their sites: %s", tally.own_failure)
+    return not tally.misses_seed
 
 
 def losses(tally: Tally, job: Job) -> None:

@@ -135,7 +135,7 @@ class Answer:
         segment = facts.segment(attempt["segment"])
         symptom = segment.state.get("held", {}).get(self._site.origin)
         if symptom and attempt["status"] != "fetch_success":
-            text = f"Not updated: every page of its site answered with {symptom}, which counts as an outage."
+            text = f"Not updated: its site had an outage ({symptom})."
             return Finding("", "outage", text, "mend the site's login or certificate"), None
         if facts.is_applied(segment, facts.url):
             return None, None

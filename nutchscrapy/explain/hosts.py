@@ -10,6 +10,7 @@ from nutchscrapy.explain.facts import Row, UrlFacts
 from nutchscrapy.explain.findings import Finding, raising, setting
 from nutchscrapy.net.robots import Robots
 from nutchscrapy.steps.hostdb import host_limits, longest_wait
+from nutchscrapy.steps.outages.record import stored_outages
 from nutchscrapy.store import sql
 from nutchscrapy.urls.hosts import host_of, origin_of
 
@@ -59,9 +60,8 @@ class Site:
         if self.record is None:
             return None
         last = facts.last_lists[-1].state if facts.last_lists else {}
-        limits = host_limits(
-            facts.hostdb, self._config, clock.now(), last.get("run_started"), bool(last.get("top_n"))
-        )
+        started, is_contested = last.get("run_started"), bool(last.get("top_n"))
+        limits = host_limits(facts.crawldb, facts.hostdb, self._config, clock.now(), started, is_contested)
         found = facts.first(f"select most from ({limits}) where origin = {sql.quote(self.origin)}")
         return found["most"] if found else None
 
@@ -77,10 +77,10 @@ class Site:
             return Finding("Host", "crawl_delay", text, setting("max_crawl_delay", f"{delay:g}"))
         if paused:
             return Finding("Host", "host_paused", f"its host asked for a pause, {paused}.", "wait until then")
-        if record.get("outage_since"):
-            since = clock.show(record["outage_since"])
-            text = f"its site has had an outage since {since} ({record['problem']}), which changes no status."
-            advice = f"mend the login or certificate; {setting('outage_seconds', 0)} believes the answers"
+        outages = stored_outages(self._facts.crawldb)
+        if outage := self._facts.first(f"from {outages} where is_held and origin = {sql.quote(self.origin)}"):
+            text = f"its site has had an outage since {clock.show(outage['since'])}, which changes no status."
+            advice = f"mend the site or its login; {setting('believed_sites', self.origin)} believes it"
             return Finding("Host", "outage", text, advice)
         if rounds := record.get("failed_rounds"):
             effect = {None: "", 0: ", and is being rested"}.get(

@@ -9,14 +9,16 @@ from typing import Any, TypeVar
 
 from nutchscrapy.fetch.engine import Engine, SpiderNeeds
 from nutchscrapy.fetch.known_hosts import KnownHosts
-from nutchscrapy.fetch.outcomes import Outcome
+from nutchscrapy.fetch.outcomes import Outcome, contradicts
 from nutchscrapy.fetch.politeness import Politeness
 from nutchscrapy.fetch.recorder import Recorder
 from nutchscrapy.fetch.round import Round
 from nutchscrapy.fetch.stopping import Stop
 from nutchscrapy.fetch.tasks import AwaitedTask, PageTask, Refusal, RobotsTask, Server, Task
 from nutchscrapy.net.budget import ByteBudget
+from nutchscrapy.net.open_files import fitting_concurrency
 from nutchscrapy.parse.document import Parse
+from nutchscrapy.status import Status
 from nutchscrapy.steps.job import Job
 from nutchscrapy.urls.hosts import origin_of
 
@@ -41,6 +43,7 @@ class Dispatcher:
         self._stop, self._round, self._hosts, self._recorder = stop, round, hosts, recorder
         self._servers, self._writer_has_room = hosts.servers, budget.writer_has_room
         self.politeness = Politeness(job.config, hosts.servers, self, obey_robots=spider.obeys_robots)
+        self._concurrency = fitting_concurrency(job.config.concurrency)
         self.frontier = self.politeness.frontier
         # Pages that have their last outcome, and no record yet.
         self.unrecorded: set[PageTask] = set()
@@ -56,7 +59,7 @@ class Dispatcher:
 
     @property
     def may_send(self) -> bool:
-        most = self._config.concurrency
+        most = self._concurrency
         # Pages that are waiting for a request of their own must not be what keeps it from being sent.
         is_spider_behind = len(self.unrecorded) >= most and not self._turns
         return (
@@ -94,6 +97,8 @@ class Dispatcher:
         """Take in a request's end, and AutoThrottle's delay. Return whether it will be sent again."""
         if outcome.location and isinstance(task, PageTask) and self._is_detour(task, outcome.location):
             task.detour, outcome.is_worth_retrying = outcome.location, True
+        if outcome.status == Status.FETCH_NOTMODIFIED and isinstance(task, PageTask):
+            self._doubt_304(task, outcome)
         is_repeated = self.politeness.answered(task, outcome, throttle)
         if isinstance(task, PageTask) and not is_repeated:
             self.unrecorded.add(task)
@@ -111,7 +116,7 @@ class Dispatcher:
 
     def record(self, page: PageTask, parse: Parse | None = None) -> None:
         """The page is done: write its outcome down."""
-        if len(self.unrecorded) == self._config.concurrency:
+        if len(self.unrecorded) == self._concurrency:
             self._engine.wake()
         self.unrecorded.discard(page)
         self._recorder.add(page, parse)
@@ -193,6 +198,13 @@ class Dispatcher:
 
     def save_servers(self) -> None:
         self._hosts.save_changes()
+
+    def _doubt_304(self, page: PageTask, outcome: Outcome) -> None:
+        """One that names another version than ours confirms nothing, so the page is asked for whole."""
+        if contradicts(outcome, page.listed.etag, page.listed.last_modified):
+            page.listed = page.listed._replace(etag=None, last_modified=None)
+            page.retry_times = self._config.retry_times + 1
+            outcome.status, outcome.is_worth_retrying = Status.FETCH_RETRY, True
 
     def _is_detour(self, page: PageTask, location: str) -> bool:
         """Whether the redirect's target has no row to be fetched under but the page's own."""

@@ -7,11 +7,13 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from nutchscrapy.fetch import recall, verdicts
+from nutchscrapy import clock
+from nutchscrapy.fetch import recall
 from nutchscrapy.fetch.fetcher import Fetcher
+from nutchscrapy.fetch.politeness import OUTAGE_SAMPLE
 from nutchscrapy.fetch.stopping import Interrupted, Recalled
 from nutchscrapy.fetch.tasks import Listed, PageTask, RoundState, Server
-from nutchscrapy.steps import fetchlist, outages
+from nutchscrapy.steps import fetchlist
 from nutchscrapy.steps.bodies import OldBodies
 from nutchscrapy.store import schemas
 from nutchscrapy.store.manifest import DataFile
@@ -44,7 +46,9 @@ async def fetch_list(fetcher: Fetcher, segment: Segment) -> None:
     fetcher.stop.check()
     if not frontier.queued:
         frontier.forget_idle()
-    await judge_outages(fetcher, segment)
+    for server in fetcher.round.touched:
+        if server.round.symptoms_in_a_row >= OUTAGE_SAMPLE:  # its rechecks must still be sent
+            server.round = RoundState(answers=server.round.answers)
 
 
 async def close_round(fetcher: Fetcher, segment: Segment) -> None:
@@ -75,10 +79,7 @@ async def _feed(fetcher: Fetcher, segment: Segment, file: DataFile) -> None:
             if fetcher.round.cut_short:
                 fetcher.round.tally.deferred += len(batch)
                 continue
-            # A server whose pages may be failing as one is kept until that has been judged.
-            if idle := servers.surplus(
-                unless=lambda server: bool(server.round.known_pages and not server.round.is_healthy)
-            ):
+            if idle := servers.surplus():
                 _settle(fetcher, idle)
                 fetcher.hosts.save_changes()
                 servers.forget(idle)
@@ -88,22 +89,11 @@ async def _feed(fetcher: Fetcher, segment: Segment, file: DataFile) -> None:
             for row, origin in zip(rows, origins, strict=True):
                 server = servers.by_origin[origin]
                 server.is_seed_site |= row.seed_site
+                if row.outage_seen and server.robots_time <= row.outage_seen:
+                    servers.set_rules(server, None)  # its robots.txt may have been part of the outage
                 fetcher.dispatcher.add(PageTask(row.url, server, row.vouched, row))
             fetcher.engine.wake()
             await asyncio.sleep(0)
-
-
-async def judge_outages(fetcher: Fetcher, segment: Segment) -> None:
-    if segment.hops:
-        return
-    servers, known = fetcher.servers, segment.state.get("held", {})
-    found = await fetcher.steps.run(outages.suspects, fetcher.job, segment)
-    suspects = [suspect for suspect in found if suspect.origin not in known]
-    await servers.meet(suspect.origin for suspect in suspects)
-    held = verdicts.hold_outages(suspects, fetcher.round.touched, servers, fetcher.politeness)
-    fetcher.round.touched.update(servers.by_origin[origin] for origin in held)
-    fetcher.round.tally.outages = known | held
-    segment.stage(held=known | held)
 
 
 def _settle(fetcher: Fetcher, servers: Iterable[Server]) -> None:
@@ -117,9 +107,29 @@ def _settle(fetcher: Fetcher, servers: Iterable[Server]) -> None:
             tally.note_set_aside(server.origin, seen.set_aside)
         if seen.failure:
             tally.last_problem = f"{server.origin}: {seen.set_aside or seen.failure.cause}"
-        if verdicts.close_round(server, server.origin in tally.outages):
+            tally.own_failure = seen.failure.fault.value if seen.failure.fault else tally.own_failure
+        if _note_round(server):
             fetcher.servers.changed.add(server)
     for queue in {server.queue for server in settled}:
         for server in queue.servers:
             server.round = RoundState()
     fetcher.round.touched.difference_update(settled)
+
+
+def _note_round(server: Server) -> bool:
+    """Return whether the server's record changed."""
+    seen = server.round
+    if seen.failure and not seen.answers:
+        # A few bad URLs are no sign of a bad server.
+        if seen.set_aside:
+            server.failed_rounds += 1
+            server.failed_at, server.problem = clock.now(), seen.set_aside
+            # After a failure of our own the server only rests, so that the run can end.
+            if not seen.failure.fault:
+                server.failing_since = min(server.failing_since or clock.now(), clock.now())
+        return True
+    if seen.answers and (server.failed_rounds or server.failing_since):
+        server.failed_rounds = server.failed_at = server.failing_since = 0
+        server.problem = None
+        return True
+    return False

@@ -9,10 +9,10 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 
 from nutchscrapy import clock
+from nutchscrapy.net.faults import Fault, fault_of
 from nutchscrapy.net.guard import REFUSAL, PrivateAddressError
 from nutchscrapy.parse.mime import mime_type
 from nutchscrapy.status import BLOCKED, CALLBACK_FAILED, SUCCESS, Status
-from nutchscrapy.steps import outages
 from nutchscrapy.text import printable, without_credentials
 from nutchscrapy.urls.resolve import resolve
 
@@ -36,6 +36,8 @@ _SAFE_TO_SEND_BACK = re.compile(rb"[ -~]{1,1024}")
 LONGEST_PAUSE = 7 * 86_400.0
 # Beside 5xx, these say nothing about the page: the proxy refused us, we were slow, or we are too many.
 _PASSING = frozenset({407, 408, 429})
+# The `symptom` of an answer that shows a site to be well.
+HEALTHY = ""
 
 
 class TlsError(OSError):
@@ -61,7 +63,9 @@ class Outcome:
     etag: str | None = None
     last_modified: str | None = None
     location: str | None = None
+    # What the pages of a site behind a login have in common, by which to stop asking for them.
     symptom: str | None = None
+    fault: Fault | None = None
     retry_after: float = 0.0
     # What the spider's callback yielded, and whether the page's other links go unfollowed.
     requests: Sequence[tuple[object, ...]] | None = None
@@ -91,27 +95,30 @@ class Outcome:
 
 def of_response(url: str, code: int, headers: RawHeaders, body: bytes, truncated: str | None) -> Outcome:
     if code == 200:
-        outcome = Outcome(Status.FETCH_SUCCESS, SUCCESS, clock.now(), symptom=outages.HEALTHY)
+        outcome = Outcome(Status.FETCH_SUCCESS, SUCCESS, clock.now(), symptom=HEALTHY)
         # A page that was cut must be fetched whole next time, not confirmed by a 304.
         if not truncated:
             outcome.etag = _validator(headers, b"Etag")
             outcome.last_modified = _validator(headers, b"Last-Modified")
     elif code == 304:
         text = f"notmodified(21), lastModified=0: {url}"
-        outcome = Outcome(Status.FETCH_NOTMODIFIED, text, clock.now(), symptom=outages.HEALTHY)
+        outcome = Outcome(Status.FETCH_NOTMODIFIED, text, clock.now(), symptom=HEALTHY)
+        outcome.etag = _validator(headers, b"Etag")
+        outcome.last_modified = _validator(headers, b"Last-Modified")
     elif 300 <= code < 400:
         outcome = _redirect(url, code, headers)
     elif code in _GONE:
-        outcome = Outcome(Status.FETCH_GONE, _GONE[code].format(url), clock.now(), symptom=outages.HEALTHY)
+        outcome = Outcome(Status.FETCH_GONE, _GONE[code].format(url), clock.now(), symptom=HEALTHY)
     else:
         outcome = _exception(f"Http code={code}, url={url}")
         if 200 < code < 300:
             outcome.body, outcome.truncated = body, truncated  # no page, but it may be a robots.txt
         elif code >= 500 or code < 200 or code in _PASSING:
             outcome.problem, outcome.is_worth_retrying = f"HTTP {code}", True
+            outcome.fault = Fault.PROXY if code == 407 else None
             outcome.retry_after = _retry_after(headers) if code in _THROTTLED else 0.0
     if code in (401, 403):
-        outcome.symptom = outages.DENIED
+        outcome.symptom = "401 or 403"
     outcome.http_status = code
     outcome.headers = _as_text(headers)
     if code == 200 or outcome.location:
@@ -128,11 +135,16 @@ def of_error(error: BaseException) -> Outcome:
     text = printable(without_credentials(text.partition("\n")[0]))[:300]
     outcome = _exception(text)
     outcome.problem = text
-    if isinstance(error, TlsError):
-        outcome.symptom = outages.TLS
-    else:
-        outcome.is_worth_retrying = True
+    outcome.is_worth_retrying = not isinstance(error, TlsError)
+    outcome.fault = fault_of(error)
     return outcome
+
+
+def contradicts(outcome: Outcome, etag: str | None, last_modified: str | None) -> bool:
+    """Whether a 304 is about another version than the one whose validators were sent."""
+    tags = {tag.removeprefix("W/") for tag in (outcome.etag, etag) if tag}
+    dates = {_moment(date) for date in (outcome.last_modified, last_modified) if date}
+    return len(tags) > 1 or len(dates) > 1
 
 
 def skipped(reason: str) -> Outcome:
@@ -169,7 +181,7 @@ def _redirect(url: str, code: int, headers: RawHeaders) -> Outcome:
         status, name = Status.FETCH_REDIR_PERM, "moved(12)"
     # A login page is told in its query which page to return to; a site that moves keeps path and query.
     has_moved = target.split("/", 3)[3:] == url.split("/", 3)[3:]
-    symptom = outages.REDIRECT + (target if has_moved else re.split("[?#;]", target, maxsplit=1)[0])
+    symptom = "a redirect to " + (target if has_moved else re.split("[?#;]", target, maxsplit=1)[0])
     return Outcome(status, f"{name}, lastModified=0: {target}", clock.now(), location=target, symptom=symptom)
 
 

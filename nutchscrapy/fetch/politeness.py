@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from time import monotonic
 from typing import Protocol
@@ -15,15 +16,18 @@ from nutchscrapy.fetch.servers import Servers
 from nutchscrapy.fetch.tasks import AwaitedTask, PageTask, Queue, RobotsTask, Server, Task
 from nutchscrapy.net import robots
 from nutchscrapy.net.body import TIME_LIMIT
-from nutchscrapy.status import HAS_CONTENT, Status
-from nutchscrapy.steps import outages
+from nutchscrapy.net.faults import Fault
+from nutchscrapy.status import Status
 from nutchscrapy.steps.hostdb import longest_wait
+from nutchscrapy.steps.outages.record import is_believed
 
 _LOCAL = "file://"
 _LEAST_BACKOFF = 0.5
 _LONGEST_BACKOFF = 3600.0
-# So many known pages with one symptom, and none without, are proof enough of an outage.
-_OUTAGE_SAMPLE = 20
+# So many good pages with one symptom, and none without, are enough to judge a site by.
+OUTAGE_SAMPLE = 20
+# For so many seconds, one success shows that the network or DNS works.
+_LATELY = 300.0
 
 
 class Listener(Protocol):
@@ -48,6 +52,7 @@ class Politeness:
         self._obey_robots = obey_robots
         self._longest_wait = longest_wait(config)
         self.frontier = Frontier(config, self._next_task)
+        self._last_answer = -math.inf
         self._checks: list[Callable[[Task], Outcome | None]] = []
         # While pages are held back, the queues that have some.
         self._held: set[Queue] | None = None
@@ -68,8 +73,6 @@ class Politeness:
     def add(self, task: Task) -> None:
         server = task.server
         server.is_vouched |= task.vouched
-        if isinstance(task, PageTask) and task.listed.status in HAS_CONTENT:
-            server.round.known_pages += 1
         if server.queue.ready_at > monotonic() + self._longest_wait and not server.round.set_aside:
             self._check_pause(server.queue)
         if server.round.set_aside:
@@ -112,6 +115,8 @@ class Politeness:
             return True
         if robots_task and (outcome.problem or outcome.is_blocked):
             self._robots_failed(robots_task, outcome)
+        elif outcome.fault:
+            self.set_aside(server, outcome.fault.value)
         return False
 
     def release(self, task: Task, wait: float = 0.0) -> None:
@@ -183,6 +188,7 @@ class Politeness:
         """Update the server's account, and return the seconds it has asked us to pause."""
         server, seen, is_robots = task.server, task.server.round, isinstance(task, RobotsTask)
         if outcome.problem is None:
+            self._last_answer = monotonic() if outcome.http_status else self._last_answer
             if not is_robots:
                 seen.answers += 1
                 seen.failures_in_a_row = 0
@@ -191,31 +197,35 @@ class Politeness:
                     self._servers.changed.add(server)
         else:
             seen.failure = outcome
+            # While other names are found and other servers answer, the failure is the site's after all.
+            worked = {Fault.DNS: self._servers.resolver.last_success, Fault.NETWORK: self._last_answer}
+            if outcome.fault and monotonic() - worked.get(outcome.fault, -math.inf) < _LATELY:
+                outcome.fault = None
             # Retries come last and together, so only first tries say how the server is doing.
-            if task.tries == 1 and not is_robots:
+            if task.tries == 1 and not (is_robots or outcome.fault):
                 seen.failures_in_a_row += 1
             if task.tries == 1 and outcome.is_throttled:
                 server.backoff_level = min(server.backoff_level + 1, 20)
             if 0 < self._config.max_failures <= seen.failures_in_a_row:
                 self.set_aside(server, f"{seen.failures_in_a_row} URLs failed in a row ({outcome.problem})")
         if outcome.symptom is not None and isinstance(task, PageTask):
-            self._watch_for_outage(server, outcome.symptom, task.listed.status in HAS_CONTENT)
+            self._watch_for_outage(task, outcome.symptom)
         if not outcome.is_throttled:
             return 0.0
         return outcome.retry_after or self._backoff(max(server.backoff_level, task.tries) - 1)
 
-    def _watch_for_outage(self, server: Server, symptom: str, was_fetched: bool) -> None:
-        seen = server.round
-        if symptom == outages.HEALTHY:
+    def _watch_for_outage(self, page: PageTask, symptom: str) -> None:
+        """A wrong password must not be tried on every page."""
+        server, seen = page.server, page.server.round
+        if symptom == outcomes.HEALTHY:
             seen.is_healthy = True
-        elif was_fetched and not seen.is_healthy and not self.is_believed(server.outage_since):
+        elif page.listed.is_good and not (
+            seen.is_healthy or is_believed(self._config, server.origin, page.listed.outage_since)
+        ):
             seen.symptoms_in_a_row = seen.symptoms_in_a_row + 1 if symptom == seen.symptom else 1
             seen.symptom = symptom
-            if seen.symptoms_in_a_row >= _OUTAGE_SAMPLE:
+            if seen.symptoms_in_a_row >= OUTAGE_SAMPLE:
                 self.set_aside(server, f"every page answers with {symptom}")
-
-    def is_believed(self, since: int) -> bool:
-        return clock.now() - (since or clock.now()) >= self._config.outage_seconds * clock.SECOND
 
     def _backoff(self, doublings: int) -> float:
         return float(min(max(self._config.delay, _LEAST_BACKOFF) * 2**doublings, _LONGEST_BACKOFF))
@@ -237,13 +247,13 @@ class Politeness:
         if isinstance(task, RobotsTask):
             self._robots_failed(task, task.outcome or outcomes.refused(reason))
             return
-        if (
-            task.outcome is None
-            and failure
-            and not task.server.rules
-            and self.is_believed(task.server.failing_since)
-        ):
-            task.outcome = outcomes.refused(reason)
+        server, seen = task.server, task.server.round
+        if task.outcome is None and failure and not server.rules:
+            # With robots.txt out of reach, some good pages are recorded as failed, to show the outage.
+            is_sample = isinstance(task, PageTask) and task.listed.is_good and seen.unreached < OUTAGE_SAMPLE
+            if is_sample or is_believed(self._config, server.origin, server.failing_since):
+                task.outcome, seen.unreached = outcomes.refused(reason), seen.unreached + 1
+                task.outcome.fault = failure.fault
         if task.outcome is None:
             self._listener.deferred(task, reason)
         else:

@@ -50,6 +50,11 @@ class Recorder:
         outcome, tally = page.outcome, self._round.tally
         if not (outcome and self._writer):
             return
+        if outcome.fault:  # which must cost the page nothing
+            tally.deferred += 1
+            tally.own_failure = outcome.fault.value
+            tally.misses_seed |= page.listed.is_good and (page.listed.seed or page.listed.seed_site)
+            return
         tally.statuses[outcome.status] += 1
         tally.answers += outcome.http_status is not None
         if (outcome.http_status or 0) >= 400:

@@ -29,7 +29,7 @@ class Servers:
         look_up: Callable[[list[str]], Awaitable[list[dict[str, Any]]]],
     ) -> None:
         self._config = config
-        self._resolver = resolver
+        self.resolver = resolver
         self._look_up = look_up
         self._queues: dict[str, Queue] = {}
         self._queue_of_host: dict[str, Queue] = {}
@@ -62,7 +62,7 @@ class Servers:
             server.updated = max(clock.now(), server.updated + 1)
         return changed
 
-    def surplus(self, unless: Callable[[Server], bool] = lambda server: False) -> list[Server]:
+    def surplus(self) -> list[Server]:
         """The servers of the idle queues, if there are too many servers."""
         if len(self.by_origin) <= _MOST_SERVERS and self._rule_bytes <= _MOST_RULE_BYTES:
             return []
@@ -70,7 +70,7 @@ class Servers:
         return [
             server
             for queue in self._queues.values()
-            if queue.is_idle and queue.ready_at <= now and not any(map(unless, queue.servers))
+            if queue.is_idle and queue.ready_at <= now
             for server in queue.servers
         ]
 
@@ -113,7 +113,7 @@ class Servers:
             return hosts
         if self._config.queue_mode == "byDomain":
             return [_domain(host) for host in hosts]
-        answers = await asyncio.gather(*map(self._resolver.addresses, hosts), return_exceptions=True)
+        answers = await asyncio.gather(*map(self.resolver.addresses, hosts), return_exceptions=True)
         # A host with no address queues alone, and fails when its turn comes.
         return [
             min(found) if isinstance(found, list) else host
@@ -128,6 +128,8 @@ class Servers:
     def _restore(self, record: dict[str, Any]) -> None:
         text = record.pop("robots")
         server = self._add(Server(queue=self._queue_of_host[record["host"]], **record))
+        if server.paused_until > clock.now() + LONGEST_PAUSE * clock.SECOND + clock.DAY:
+            server.paused_until = 0  # it was noted under a clock that was ahead
         # Rules from the future, after the clock was set back, would outlive their day.
         is_usable = text and server.robots_time <= clock.now()
         self.set_rules(server, robots.from_text(text, self.agents) if is_usable else None)

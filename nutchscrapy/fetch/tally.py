@@ -28,6 +28,9 @@ class Tally:
     # Origin to reason.
     set_aside: dict[str, str] = field(default_factory=dict)
     outages: dict[str, str] = field(default_factory=dict)
+    # What was wrong with this machine; and whether that, or an outage, has kept a seed's site from us.
+    own_failure: str | None = None
+    misses_seed: bool = False
     last_problem: str | None = None
     cut_short: str | None = None
 
@@ -57,6 +60,8 @@ class Tally:
             self.hosts += other.hosts
             self.refusals = self.refusals + other.refusals
             self.outages = self.outages | other.outages
+            self.own_failure = other.own_failure or self.own_failure
+            self.misses_seed |= other.misses_seed
             self.last_problem = other.last_problem or self.last_problem
             self.cut_short = other.cut_short or self.cut_short
             for origin, reason in other.set_aside.items():

@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nutchscrapy.net import robots
+from nutchscrapy.status import HAS_CONTENT
 from nutchscrapy.store import schemas
 
 if TYPE_CHECKING:
@@ -20,8 +21,11 @@ class Listed(NamedTuple):
 
     url: str
     status: int
+    had_page: bool | None
     vouched: bool
     seed_site: bool
+    outage_since: int | None
+    outage_seen: int | None
     etag: str | None
     last_modified: str | None
     score: float
@@ -31,6 +35,11 @@ class Listed(NamedTuple):
     seed: bool
     repr_url: str | None
     metadata: list[tuple[str, str]] | None
+
+    @property
+    def is_good(self) -> bool:
+        """Whether the crawl holds its content."""
+        return self.status in HAS_CONTENT or bool(self.had_page)
 
 
 @dataclass(slots=True, eq=False)
@@ -76,7 +85,6 @@ class Server:
     failed_rounds: int = 0
     failed_at: int = 0
     failing_since: int = 0
-    outage_since: int = 0
     problem: str | None = None
     robots_time: int = 0
     rules: robots.Robots | None = None
@@ -97,10 +105,11 @@ class RoundState:
     answers: int = 0
     failure: Outcome | None = None
     failures_in_a_row: int = 0
-    known_pages: int = 0
     is_healthy: bool = False
     symptom: str | None = None
     symptoms_in_a_row: int = 0
+    # The pages that were recorded as failed without a request.
+    unreached: int = 0
     # Why its remaining URLs wait for a later round.
     set_aside: str | None = None
 

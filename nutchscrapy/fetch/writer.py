@@ -10,7 +10,6 @@ from time import monotonic
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from zlib_ng import zlib_ng
 
 from nutchscrapy import clock
@@ -20,7 +19,6 @@ from nutchscrapy.fetch.tasks import Encoded, PageTask, Server
 from nutchscrapy.parse.document import Content, Parse
 from nutchscrapy.scoring.filters import replaced
 from nutchscrapy.status import Status
-from nutchscrapy.steps.outages import HEALTHY
 from nutchscrapy.steps.parse import SegmentParser, Signed, content_of, save_parsed
 from nutchscrapy.store import bodies, schemas
 from nutchscrapy.store.journal import Journal, journal_in
@@ -231,7 +229,7 @@ class SegmentWriter:
             pa.Table.from_batches(chunk.batches.pop(part), SCHEMAS[part]) for part in ("fetch", "hosts")
         )
         files = {"hosts": [segment.save_table("hosts", hosts)]} if len(hosts) else {}
-        refreshes, symptoms = state.get("refreshes", 0), state.get("symptoms", False)
+        refreshes = state.get("refreshes", 0)
         if len(fetched):
             if state["parses"]:
                 parsed = self._parser.parse(fetched, chunk.parses)
@@ -240,12 +238,11 @@ class SegmentWriter:
                 del parsed
             if len(redirects := self._parser.redirects(fetched)):
                 files["redirects"] = [segment.save_table("redirects", redirects)]
-            symptoms = symptoms or bool(pc.any(pc.not_equal(fetched["symptom"], HEALTHY)).as_py())
             if state["bodies_dropped"]:
                 fetched = replaced(fetched, body=pa.nulls(len(fetched), pa.binary()))
             files["fetch"] = [segment.save_table("fetch", fetched)]
         grown = {part: [*segment.files(part), *saved] for part, saved in files.items()}
         segment.stage(allowed_domains=sorted(self._parser.allowed_domains()))
-        segment.commit(grown, sealed=chunk.journal.number, refreshes=refreshes, symptoms=symptoms)
+        segment.commit(grown, sealed=chunk.journal.number, refreshes=refreshes)
         chunk.journal.delete()
         self._has_failed = False

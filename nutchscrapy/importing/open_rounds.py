@@ -47,5 +47,7 @@ def _prepare(step: Step[CrawlDb], folder: Folder, progress: Progress, is_trusted
                 from {segment.rows("generate")} listed left join {crawldb.rows()} known using (url)"""
             sql.keep(db, "listed", rows)
             generated = sql.value(db, f"select coalesce(max(generate_time), {step.now}) from listed")
-            segment.stage({"generate": [fetchlist.save(db, segment, crawldb, "from listed", generated)]})
+            segment.stage(
+                {"generate": [fetchlist.save(db, step.job, segment, crawldb, "from listed", generated)]}
+            )
         segment.commit()

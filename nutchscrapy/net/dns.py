@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import socket
 import threading
 import time
@@ -31,6 +32,8 @@ class Resolver(AbstractResolver):
         self._answers: OrderedDict[str, tuple[float, asyncio.Future[_Answer]]] = OrderedDict()
         self._questions: SimpleQueue[tuple[str, asyncio.Future[_Answer]] | None] = SimpleQueue()
         self._threads = self._unanswered = 0
+        # When a name was last found, on the monotonic clock.
+        self.last_success = -math.inf
 
     async def addresses(self, host: str) -> list[str]:
         if is_ip_address(host.strip("[]")):
@@ -40,7 +43,7 @@ class Resolver(AbstractResolver):
             future = self._ask(host)
         answer = await asyncio.shield(future)
         if isinstance(answer, OSError):
-            raise socket.gaierror(*answer.args)
+            raise type(answer)(*answer.args)
         return answer
 
     async def resolve(
@@ -94,8 +97,11 @@ class Resolver(AbstractResolver):
     def _answered(self, host: str, future: asyncio.Future[_Answer], answer: _Answer) -> None:
         self._unanswered -= 1
         future.set_result(answer)
-        if isinstance(answer, OSError) and host in self._answers:
-            lifetime = 0.0 if answer.errno == socket.EAI_AGAIN else _FAILURE_LIFETIME
+        if not isinstance(answer, OSError):
+            self.last_success = time.monotonic()
+        elif host in self._answers:
+            is_final = isinstance(answer, socket.gaierror) and answer.errno != socket.EAI_AGAIN
+            lifetime = _FAILURE_LIFETIME if is_final else 0.0
             self._answers[host] = (time.monotonic() + lifetime, future)
 
 

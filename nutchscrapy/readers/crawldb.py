@@ -90,7 +90,7 @@ def _copy(db: sql.Database, crawldb: CrawlDb, folder: Folder, tests: Tests) -> N
         # The copy keeps the scope and the segments applied, but is not part of an unfinished run.
         # What was planned for the whole crawldb is planned again.
         copy.stage(**crawldb.state)
-        copy.stage(run=None, heads=None, freshness=None)
+        copy.stage(run=None, heads=None, freshness=None, copied=True)
         merge_findings(db, copy, [crawldb])
         for part in range(crawldb.partitions):
             copy.rewrite(db, part, f"from {crawldb.rows(part)} where {wanted}")

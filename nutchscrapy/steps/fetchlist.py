@@ -6,14 +6,16 @@ import pyarrow as pa
 
 from nutchscrapy import clock
 from nutchscrapy.config import Config
-from nutchscrapy.status import LinkKind
+from nutchscrapy.status import LinkKind, Status
+from nutchscrapy.steps import upkeep
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.links import gather_targets, new_rows
-from nutchscrapy.steps.scope import drop_outside
-from nutchscrapy.steps.validators import with_usable_validators
+from nutchscrapy.steps.outages.record import stored_outages
+from nutchscrapy.steps.scope import drop_outside, keep_inside, scope_of
+from nutchscrapy.steps.validators import link_rules, with_trusted_validators
 from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.manifest import DataFile
-from nutchscrapy.store.segment import Segment, rows_of
+from nutchscrapy.store.segment import Segment, later_segments, name_after, rows_of
 from nutchscrapy.store.table import CrawlDb
 
 _HOSTS_AT_ONCE = 10_000
@@ -29,13 +31,19 @@ def is_too_far_off(config: Config, horizon: int) -> str:
     return f"fetch_time > {horizon + config.max_interval * clock.SECOND}"
 
 
-def save(db: sql.Database, segment: Segment, crawldb: CrawlDb, rows: str, generated: int) -> DataFile:
+def save(
+    db: sql.Database, job: Job, segment: Segment, crawldb: CrawlDb, rows: str, generated: int
+) -> DataFile:
     """Write a list in which hosts take turns, so that any stretch of it keeps many hosts busy."""
-    rows = with_usable_validators(db, segment, crawldb, rows)
+    rows = with_trusted_validators(job.config, rows, generated)
     # A seed's site may move to https, but what is meant for an https seed is never sent in the clear.
     origins = "unnest([origin, replace(origin, 'http://', 'https://')])"
     seed_sites = f"select {origins} from {crawldb.roots()} where injected"
-    listed = f"select *, {sql.origin_of('url')} in ({seed_sites}) as seed_site from ({rows})"
+    listed = f"select * replace ({sql.origin_of('url')} in ({seed_sites}) as seed_site) from ({rows})"
+    if crawldb.files("outages"):
+        listed = f"""
+            select listed.* replace (since as outage_since, seen as outage_seen) from ({listed}) listed
+            left join {stored_outages(crawldb)} on origin = {sql.origin_of("url")}"""
     turns = "row_number() over (partition by host order by hash(url)), hash(host)"
     if sql.value(db, f"select count(distinct host) from ({rows})") > _HOSTS_AT_ONCE:
         # In blocks, so that the fetcher can forget one before the next. Long lists come last, and overlap.
@@ -51,17 +59,59 @@ def save(db: sql.Database, segment: Segment, crawldb: CrawlDb, rows: str, genera
     return segment.save_query(db, "generate", filled)
 
 
-def unfetched(job: Job, segment: Segment) -> DataFile | None:
-    """The newest list, less the URLs that an interrupted fetcher has already recorded."""
-    whole = segment.files("generate")[-1]
-    if segment.count("fetch") == segment.state.get("fetched_before_list", 0):
-        return whole
-    listed = sql.parquet([segment.path(whole)], schemas.FETCH_LIST, numbered=True)
-    left = f"from {listed} anti join {segment.rows('fetch')} using (url) order by file_row_number"
+def take_turn(job: Job, segment: Segment) -> None:
+    """Before fetching: rename a segment whose URLs a later one has fetched, so that its pages are the newest.
+
+    What those URLs have paid their links since it was generated is not paid again.
+    """
+    if segment.count("fetch") or not (later := later_segments(segment)):
+        return
     with job.queries(segment) as db:
-        rest = segment.save_query(db, "rest", f"select * exclude (file_row_number) from ({left})")
+        paying = f"status in ({Status.FETCH_SUCCESS}, {Status.FETCH_REDIR_TEMP}, {Status.FETCH_REDIR_PERM})"
+        overtaken = f"""
+            select url, max(score) filter ({paying}) as paid_since from {rows_of(later, "fetch")}
+            semi join {segment.rows("generate")} using (url) group by url"""
+        if not sql.keep(db, "overtaken", overtaken):
+            return
+        name = name_after(later[-1].name, ())
+        rows = f"""
+            select listed.* exclude (file_row_number) replace (
+                {sql.quote(name)} as segment, greatest(paid, paid_since) as paid,
+                if(overtaken.url is null, etag, null) as etag,
+                if(overtaken.url is null, last_modified, null) as last_modified)
+            from {sql.parquet(segment.paths("generate"), schemas.FETCH_LIST, numbered=True)} listed
+            left join overtaken using (url) order by file_row_number"""
+        segment.commit({"generate": [segment.save_query(db, "generate", rows)]}, name=name)
+
+
+def unfetched(job: Job, segment: Segment) -> DataFile | None:
+    """The newest list, less what an interrupted fetcher has recorded and what today's URL rules refuse."""
+    whole = segment.files("generate")[-1]
+    is_begun = segment.count("fetch") != segment.state.get("fetched_before_list", 0)
+    with CrawlDb.read(segment.crawldb_folder, missing_ok=True) as crawldb:
+        rules = link_rules(job.config, crawldb) if "link_rules" in segment.state else None
+        has_new_rules = segment.state.get("link_rules") != rules
+        if not (is_begun or has_new_rules):
+            return whole
+        listed = sql.parquet([segment.path(whole)], schemas.FETCH_LIST, numbered=True)
+        # A later segment's page would win, so one that it has fetched is not asked for again.
+        done = rows_of([segment, *(later_segments(segment) if is_begun else ())], "fetch")
+        with job.queries(segment) as db:
+            sql.keep(db, "untried", f"select url from {listed} anti join {done} using (url)")
+            if has_new_rules:
+                drop_refused(db, job, crawldb, "untried")
+            left = f"from {listed} semi join untried using (url) order by file_row_number"
+            rest = segment.save_query(db, "rest", f"select * exclude (file_row_number) from ({left})")
     segment.commit({"rest": [rest]})
     return rest if rest.rows else None
+
+
+def drop_refused(db: sql.Database, job: Job, crawldb: CrawlDb, table: str) -> None:
+    """Delete the rows of a temporary table whose `url` the URL filters or the scope refuse."""
+    upkeep.find_changes(db, f"select url from {table}", job.rules, normalize=False, filter=True)
+    sql.keep(db, table, f"from {table} where url not in (select url from changed where clean is null)")
+    if scope := scope_of(db, crawldb):
+        keep_inside(db, scope, table)
 
 
 def add_follow_ups(job: Job, segment: Segment) -> bool:
@@ -95,7 +145,7 @@ def add_follow_ups(job: Job, segment: Segment) -> bool:
             db, "followed", f"select *, {hops + 1} as hops from {sql.conformed(known, schemas.CRAWLDB)}"
         ):
             return False
-        lists = [*segment.files("generate"), save(db, segment, crawldb, "from followed", clock.now())]
+        lists = [*segment.files("generate"), save(db, job, segment, crawldb, "from followed", clock.now())]
     segment.commit({"generate": lists, "rest": []}, fetched_before_list=segment.count("fetch"))
     return True
 

@@ -45,10 +45,10 @@ def freegen(
         # The user wrote these URLs, so they may be private. They are no seeds, and widen no scope.
         given = "(select *, 0 as score, 1 as depth, false as seed, true as vouched from given)"
         new = new_rows(given, job.config, now)
-        rows = f"select *, 0 as hops, null as etag, null as last_modified from ({new})"
+        rows = f"select *, 0 as hops from ({new})"
         segment.stage(link_rules=link_rules(job.config, crawldb))
         segment.commit(
-            {"generate": [fetchlist.save(db, segment, crawldb, rows, now)]},
+            {"generate": [fetchlist.save(db, job, segment, crawldb, rows, now)]},
             crawldb=segment.folder.way_to(beside),
             due_by=now,
             refetch_before=None,

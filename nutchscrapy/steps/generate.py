@@ -23,6 +23,7 @@ from nutchscrapy.steps.ranking_cache import Due, ranking_cache_for, scan
 from nutchscrapy.steps.round_settings import remembered
 from nutchscrapy.steps.scope import scope_in
 from nutchscrapy.steps.selection import PICKS, RoundBudget, Selection
+from nutchscrapy.steps.stale import correct_stale
 from nutchscrapy.steps.traps.holdback import choose_around_traps
 from nutchscrapy.steps.validators import link_rules
 from nutchscrapy.store import sql, views
@@ -61,11 +62,12 @@ def generate(job: Job, crawldb: CrawlDb, segments: Folder, wanted: Wanted) -> li
         Step.begin(job, crawldb) as step,
         HostDb.read(hostdb_beside(crawldb.folder), missing_ok=True) as hostdb,
     ):
+        correct_stale(step, segments)
         if replan(step):
             crawldb.commit()
         db, started = step.db, step.now
         horizon = started + int(wanted.add_days * clock.DAY)
-        limits = host_limits(hostdb, config, started, wanted.run_started, bool(wanted.top_n))
+        limits = host_limits(crawldb, hostdb, config, started, wanted.run_started, bool(wanted.top_n))
         if has_limits := bool(sql.keep(db, "limits", limits)):
             step.broadcast("limits")
 
@@ -87,7 +89,7 @@ def generate(job: Job, crawldb: CrawlDb, segments: Folder, wanted: Wanted) -> li
                 scope = crawldb.state.get("scope", "any")
                 segment.stage(**remembered(config, scope, wanted.top_n, wanted.condition))
                 segment.commit(
-                    {"generate": [fetchlist.save(db, segment, crawldb, chosen, started)]},
+                    {"generate": [fetchlist.save(db, job, segment, crawldb, chosen, started)]},
                     crawldb=segment.folder.way_to(crawldb.folder),
                     due_by=horizon,
                     refetch_before=wanted.refetch_before,

@@ -10,9 +10,10 @@ import pyarrow as pa
 from nutchscrapy import clock
 from nutchscrapy.config import Config
 from nutchscrapy.steps.job import Job
+from nutchscrapy.steps.outages.record import resting_sites, stored_outages
 from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.segment import Segment
-from nutchscrapy.store.table import HostDb
+from nutchscrapy.store.table import CrawlDb, HostDb
 
 # A host that failed in this many rounds in a row is rested, for a time that doubles with each further one.
 FAILED_ROUNDS = 2
@@ -27,21 +28,27 @@ def longest_wait(config: Config) -> float:
     return max(config.max_crawl_delay, config.delay) if config.max_crawl_delay >= 0 else 1e9
 
 
-def host_limits(hostdb: HostDb, config: Config, now: int, run_started: int | None, contested: bool) -> str:
+def host_limits(
+    crawldb: CrawlDb, hostdb: HostDb, config: Config, now: int, run_started: int | None, contested: bool
+) -> str:
     """SQL for the origins that may have at `most` so many URLs in a fetch list."""
     failing = f"failed_rounds >= {FAILED_ROUNDS}"
     rest = f"least({_FIRST_REST} * 2 ** least(failed_rounds - {FAILED_ROUNDS}, 10), {clock.DAY})"
-    # A new run tries every failing host again: its user may have just mended the cause. The generate command
-    # knows of no runs, and must let a shell loop end; an outage ends that by fetch's exit status.
-    is_recent = f"failed_at >= {run_started}" if run_started else "outage_since = 0"
-    resting = f"{failing} and {is_recent} and failed_at + {rest} > {now}"
-    paused = f"max(paused_until) over (partition by host) > {now + longest_wait(config) * clock.SECOND}"
+    # A new run tries every failing host again: its user may have just mended the cause.
+    resting = f"{failing} and failed_at >= {run_started or 0} and {now} - failed_at between 0 and {rest}"
+    if crawldb.files("outages"):
+        in_outage = f"origin in (select origin from {stored_outages(crawldb)} where is_held)"
+        resting = f"if({in_outage}, origin in ({resting_sites(crawldb, now, run_started)}), {resting})"
+    # No pause is that long, unless it was noted under a clock that was ahead.
+    until = f"max(paused_until) filter (paused_until < {now + 8 * clock.DAY}) over (partition by host)"
+    paused = f"{until} > {now + longest_wait(config) * clock.SECOND}"
+    outage_hosts = f"select origin, {sql.host_of('origin')} as host from {stored_outages(crawldb)}"
     return f"""
         select origin, host as limited_host, case
             when {paused} or {resting} then 0
             when crawl_delay > {longest_wait(config)} then 1
             when {failing} and {contested} then {_PROBES} end as most
-        from {hostdb.rows()} qualify most is not null"""
+        from {hostdb.rows()} full join ({outage_hosts}) using (origin, host) qualify most is not null"""
 
 
 def known_hosts(job: Job, hostdb: HostDb, segment: Segment | None, hosts: list[str]) -> list[dict[str, Any]]:

@@ -85,6 +85,7 @@ def _crawl_state(inputs: Sequence[CrawlDb]) -> State:
     scope = max((table.state.get("scope", "any") for table in inputs), key=_NARROWEST_FIRST.index)
     return cast(State, {key: values(key)[0] for key in kept if values(key)}) | {
         "scope": scope,
+        "copied": True,
         "applied": _applied(inputs),
         "emptied": sorted({identity for each in values("emptied") for identity in each}),
     }

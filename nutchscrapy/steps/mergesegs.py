@@ -5,10 +5,11 @@ from __future__ import annotations
 import copy
 import secrets
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -44,6 +45,14 @@ class Merged:
     refused_by_filters: int = 0
 
 
+class Fold(NamedTuple):
+    """For a merge among the inputs themselves, which heeds neither merge filters nor the clock."""
+
+    name: str
+    # Stages more on the merged segment before its commit.
+    finish: Callable[[sql.Database, Segment], None]
+
+
 def mergesegs(
     job: Job,
     segments: list[Segment],
@@ -52,6 +61,7 @@ def mergesegs(
     normalize: bool = False,
     filter: bool = False,
     slice_urls: int | None = None,
+    fold: Fold | None = None,
 ) -> Merged:
     """Merge fetched segments, given oldest first, into new ones in an empty folder."""
     _require_alike(segments)
@@ -64,8 +74,8 @@ def mergesegs(
         stack.callback(workroom.scratch.delete_all)
         step = stack.enter_context(Step.begin(job, workroom))
         db = step.db
-        result.refused_by_rules = _choose(db, job, segments, normalize, filter)
-        if filters:
+        result.refused_by_rules = _choose(db, job, segments, normalize, filter, by_clock=not fold)
+        if filters and not fold:
             result.refused_by_filters = _apply_filters(db, segments, filters)
         # In the order of the inputs' files, so that a slice draws on few of them.
         place = "row_number() over (order by source, fetch_time, url) - 1"
@@ -77,7 +87,7 @@ def mergesegs(
             raise InputError("no URL is left to merge, so nothing was written")
         for number, drawn in enumerate(_drawn_on(db, segments, is_sliced=bool(slice_urls))):
             # The newest input's name, not the clock's: a later segment's pages must still win.
-            name = segments[-1].name + (f"-{number}" if slice_urls else "")
+            name = fold.name if fold else segments[-1].name + (f"-{number}" if slice_urls else "")
             db.execute(f"create or replace temp view taken as from kept where slice = {number}")
             with Segment.write(output / name, create=True) as merged:
                 task = partial(_copy, merged=merged, name=name, normalize=normalize, filter=filter)
@@ -85,6 +95,8 @@ def mergesegs(
                     bundles = bundled(_files_to_copy(db, segments, part, drawn[part]))
                     saved = step.map(partial(task, part=part), zip(bundles))
                     merged.stage({part: [file for files in saved for file in files]})
+                if fold:
+                    fold.finish(db, merged)
                 _commit(db, segments, merged, name)
             result.names.append(name)
     return result
@@ -113,7 +125,9 @@ def _require_alike(segments: list[Segment]) -> None:
         )
 
 
-def _choose(db: sql.Database, job: Job, segments: list[Segment], normalize: bool, filter: bool) -> int:
+def _choose(
+    db: sql.Database, job: Job, segments: list[Segment], normalize: bool, filter: bool, *, by_clock: bool
+) -> int:
     """Fill `chosen` with a row for each URL, and count those that the rules refuse."""
     columns = "url, url as given, status, fetch_time"
     for source, segment in enumerate(segments):
@@ -129,7 +143,7 @@ def _choose(db: sql.Database, job: Job, segments: list[Segment], normalize: bool
         listed, refused = upkeep.with_changes(listed, "url"), sql.count(db, "changed where clean is null")
     # A 304 or a passing failure says nothing new of a page, so it does not displace an answer.
     says_little = f"status in ({Status.FETCH_NOTMODIFIED}, {Status.FETCH_RETRY})"
-    order = f"{says_little} nulls last, fetch_time desc, source desc, given"
+    order = f"{says_little} nulls last, {'fetch_time desc,' * by_clock} source desc, given"
     is_best = f"row_number() over (partition by url order by {order}) = 1"
     best = f"from {listed} qualify {is_best}"
     sql.keep(db, "chosen", f"select *, row_number() over () as number from ({best})")

@@ -86,8 +86,6 @@ def _adopt(segment: Segment, part: Segment) -> None:
     segment.commit(
         {role: [*segment.files(role), *segment.take(part, role)] for role in _RESULTS},
         adopted=[*ours.get("adopted", ()), theirs["id"]],
-        held=ours.get("held", {}) | theirs.get("held", {}),
         refreshes=ours.get("refreshes", 0) + theirs.get("refreshes", 0),
-        symptoms=ours.get("symptoms", False) or theirs.get("symptoms", False),
         allowed_domains=sorted({*ours.get("allowed_domains", ()), *theirs.get("allowed_domains", ())}),
     )

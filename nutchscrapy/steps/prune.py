@@ -61,6 +61,8 @@ def prune(job: Job, crawldb: CrawlDb, segments: Folder, age: int, *, least_share
         counts = _find_replaced(step, settled, rounds, cutoff)
         last_name = datetime.fromtimestamp(cutoff // clock.SECOND).strftime("%Y%m%d%H%M%S")
         for segment in settled:
+            if segment.count("past"):
+                segment = _drop_past(step, segment, cutoff, result)
             count = counts.get(rounds[segment.name], 0)
             if count and count >= least_share * segment.count("fetch"):
                 _thin(step, segment, rounds[segment.name], result)
@@ -120,7 +122,7 @@ def _replaced(step: Step[CrawlDb], versions: Source, cutoff: int) -> str:
 
 def _thin(step: Step[CrawlDb], planned: Segment, number: int | None, result: Pruned) -> None:
     """Drop a round's replaced fetches, if its number is given, and whatever readers have let go of."""
-    folder, before = planned.folder, planned.unnamed_bytes() + _named_bytes(planned)
+    folder, before = planned.folder, planned.unnamed_bytes() + planned.size
     with suppress(LockedError), Segment.write(folder, guard=step.table.guard) as segment:
         if segment.manifest.files == planned.manifest.files:  # or it has just been parsed again
             for part in _PARTS if number is not None else ():
@@ -134,7 +136,7 @@ def _thin(step: Step[CrawlDb], planned: Segment, number: int | None, result: Pru
             if not segment.manifest.files:
                 result.emptied.append(segment.identity)
             result.waiting_bytes += waiting
-            result.freed_bytes += max(0, before - waiting - _named_bytes(segment))
+            result.freed_bytes += max(0, before - waiting - segment.size)
             if segment.manifest.files or waiting:
                 result.thinned += bool(dropped)
             else:
@@ -144,9 +146,27 @@ def _thin(step: Step[CrawlDb], planned: Segment, number: int | None, result: Pru
     result.unsettled.append(planned)
 
 
+def _drop_past(step: Step[CrawlDb], planned: Segment, cutoff: int, result: Pruned) -> Segment:
+    """Drop the replaced fetches that a folded segment has kept, and return it as it then is."""
+    past = sql.parquet(planned.paths("past"), schemas.FETCH)
+    if not (count := sql.count(step.db, f"{past} where fetch_time <= {cutoff}")):
+        return planned
+    with suppress(LockedError), Segment.write(planned.folder, guard=step.table.guard) as segment:
+        kept = segment.save_query(step.db, "past", f"from {past} where fetch_time > {cutoff}")
+        segment.commit({"past": [kept]}, pruned=True)
+        result.fetches += count
+        result.freed_bytes += max(0, planned.size - segment.size - segment.unnamed_bytes())
+    return Segment.load(planned.folder).check_fully()
+
+
+def freeable_bytes(segments: list[Segment], pages: int) -> int:
+    """About what prune would free, if so many URLs have a page."""
+    bodies = sum(segment.count("parse") for segment in segments)
+    past = sum(file.size for segment in segments for file in segment.files("past"))
+    return past + (sum(segment.size for segment in segments) - past) * max(0, bodies - pages) // max(
+        bodies, 1
+    )
+
+
 def _is_empty(segment: Segment) -> bool:
-    return not any(map(segment.count, KEYS))
-
-
-def _named_bytes(segment: Segment) -> int:
-    return sum(file.size for files in segment.manifest.files.values() for file in files)
+    return not any(map(segment.count, (*KEYS, "past")))

@@ -15,10 +15,12 @@ from nutchscrapy.status import BLOCKED, CALLBACK_FAILED, Status
 from nutchscrapy.steps import orphans, upkeep
 from nutchscrapy.steps.changes import News, cut_changes
 from nutchscrapy.steps.executor import Step
+from nutchscrapy.steps.fetchlist import is_held
 from nutchscrapy.steps.freshness.history import history_columns
 from nutchscrapy.steps.freshness.plan import replan, scheduled
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.links import new_rows, with_new_request
+from nutchscrapy.steps.outages.record import note_outages
 from nutchscrapy.steps.rescoring import scored
 from nutchscrapy.steps.traps.sites import count_round
 from nutchscrapy.store import schemas, sql
@@ -72,6 +74,8 @@ def updatedb(
         if result.applied:
             unseen = [segment for segment in result.applied if segment.identity not in seen]
             _clear_marks(step, unseen)
+            _keep_held_due(step, unseen)
+            note_outages(step.db, crawldb, unseen)
             if config.trap_policy != "off":
                 count_round(step.db, crawldb, unseen)
             news = News(seen, normalize, filter)
@@ -80,6 +84,7 @@ def updatedb(
             task = partial(_update_partition, news=news, additions=additions and config.additions_allowed)
             crawldb.add_roots(step.db, step.each(task, step.pieces(attempts, targets)))
             step.make_room()
+            crawldb.stage(latest=max(step.now, crawldb.state.get("latest", 0)))
             replan(step, sum(segment.count("fetch") for segment in result.applied))
         if _ORPHANS in job.scoring.filters:
             step.map(orphans.mark_orphans, step.parts())
@@ -88,6 +93,13 @@ def updatedb(
     crawldb.commit(applied=seen)
     result.added = len(crawldb) - before
     return result
+
+
+def _keep_held_due(step: Step[CrawlDb], segments: list[Segment]) -> None:
+    """So that every run tries a site that is in an outage, whatever made its pages due this time."""
+    if held := [segment for segment in segments if segment.state.get("held")]:
+        listed = f"select url, host from {rows_of(held, 'generate')} where {is_held(step.db, held)}"
+        upkeep.change_rows(step, listed, f"least(fetch_time, {step.now}) as fetch_time")
 
 
 def _clear_marks(step: Step[CrawlDb], segments: list[Segment]) -> None:
@@ -210,6 +222,7 @@ def _fetched_rows(attempts: str, targets: str, config: Config, has_requests: boo
             got.seed or coalesce(old.seed, false) or coalesce(link.seed, false) as seed,
             got.vouched or coalesce(old.vouched, false) or coalesce(link.vouched, false) as vouched,
             {validator("etag")}, {validator("last_modified")}, got.protocol_status,
+            if(outcome = {Status.FETCH_SUCCESS}, time, old.body_time) as body_time,
             coalesce(got.http_status, old.http_status) as http_status,
             coalesce(got.response_ms, old.response_ms) as response_ms,
             coalesce(got.content_type, old.content_type) as content_type,

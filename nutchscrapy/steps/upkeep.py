@@ -60,6 +60,19 @@ def reapply_rules(step: Step[CrawlDb], *, normalize: bool, filter: bool) -> None
     step.map(_add_renamed, step.pieces(renamed))
 
 
+def change_rows(step: Step[CrawlDb], urls: str, columns: str) -> int:
+    """Stage new values, such as `0 as score`, for the rows that a query's `url` and `host` name."""
+    chosen = step.exchange("changed")
+    chosen.add(step.db, urls)
+    return sum(step.map(partial(_change_partition, columns=columns), step.pieces(chosen)))
+
+
+def _change_partition(step: Step[CrawlDb], part: int, piece: Piece, columns: str) -> int:
+    count = step.table.check_out(step.db, part, f"select url from {piece.load(step.db)}")
+    step.table.check_in(step.db, part, f"select * replace ({columns}) from old")
+    return count
+
+
 def purge(step: Step[CrawlDb], status: Status) -> None:
     step.map(partial(_purge, status=status), step.parts())
 

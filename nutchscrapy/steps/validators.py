@@ -6,11 +6,10 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+from nutchscrapy import clock
 from nutchscrapy.config import Config
 from nutchscrapy.config.properties import PROPERTIES
-from nutchscrapy.status import Status
-from nutchscrapy.store import sql
-from nutchscrapy.store.segment import Segment, rows_of, segments_in
+from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.table import CrawlDb
 from nutchscrapy.urls.extension_points import active_filters, active_normalizers
 
@@ -33,23 +32,18 @@ def link_rules(config: Config, crawldb: CrawlDb) -> int:
     return zlib.crc32(repr(chosen).encode())
 
 
-def with_usable_validators(db: sql.Database, segment: Segment, crawldb: CrawlDb, rows: str) -> str:
-    """The rows, less the validators of pages whose segment is deleted or was made under other link rules."""
-    if not sql.value(db, f"select exists (from ({rows}) where coalesce(etag, last_modified) is not null)"):
-        return rows
-    rules = segment.state["link_rules"]
-    usable = [
-        each
-        for each in segments_in(segment.segments_folder)
-        if each.files("fetch") and each.state.get("link_rules", rules) == rules
-    ]
-    # prune empties only segments whose bodies are all replaced.
-    accounted_for = {*crawldb.state.get("emptied", ()), *(each.identity for each in usable)}
-    if crawldb.state.get("applied", {}).keys() <= accounted_for:
-        return rows
-    has_body = f"status = {Status.FETCH_SUCCESS} and moved is not true"
-    stored = f"url in (select url from {rows_of(usable, 'fetch')} where {has_body})"
+def with_trusted_validators(config: Config, rows: str, now: int) -> str:
+    """The rows, less the validators that a server might go on confirming wrongly.
+
+    Those are the ones that have been confirmed for long, dates that were in the future when they came, and
+    those of a body that format 1 or an import has brought, whose time is unknown.
+    """
+    is_new = (
+        f"(last_fetch_time = body_time or {now} - body_time <= {config.validator_seconds * clock.SECOND})"
+    )
+    date = "epoch_ms(try_strptime(regexp_extract(last_modified, '\\d.*\\d:\\d\\d'), '%d %b %Y %H:%M:%S'))"
     return f"""
         select * replace (
-            if({stored}, etag, null) as etag, if({stored}, last_modified, null) as last_modified)
-        from ({rows})"""
+            if({is_new}, etag, null) as etag,
+            if({is_new} and {date} <= least(body_time, {now}), last_modified, null) as last_modified)
+        from {sql.conformed(rows, schemas.FETCH_LIST)}"""

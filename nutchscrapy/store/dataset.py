@@ -24,6 +24,8 @@ _OUR_FILE = re.compile(
 )
 _ID = re.compile(r"-[0-9a-f]{12}")
 _MOST_TRIES = 100
+# Manifests that arrive closer together than this were copied as one folder.
+_COPY_SECONDS = 0.1
 # Of a remote segment, whose commits are many and replace little.
 _COMMITS_PER_CLEANING = 16
 # A reader sums this much of a dataset, so that a glance at a huge crawl stays quick. Writers sum all.
@@ -86,6 +88,20 @@ class Dataset:
                 if not isinstance(error, _Overtaken):
                     raise
         raise folder.locked()
+
+    @classmethod
+    def copied_over(cls, folder: Folder) -> tuple[str, str] | None:
+        """The problem and its remedy, if an older version has been put beside the newest, which hides it."""
+        names = [] if folder.is_remote else _manifest_names(folder)
+        with suppress(FileNotFoundError):
+            arrived = {name: (folder.path / name).stat().st_ctime for name in names}
+            for name in names[:-1]:
+                if arrived[name] > arrived[names[-1]] + _COPY_SECONDS:
+                    return (
+                        f"{folder / name} was copied over a newer version, so nothing has been restored",
+                        "use `nutchscrapy restore BACKUP CRAWL`, or delete that file to go on as you are",
+                    )
+        return None
 
     def __enter__(self) -> Self:
         return self
@@ -220,6 +236,8 @@ class Dataset:
     def _become_writer(self, create: bool, seize: bool) -> list[str]:
         # Look first, so that no lock file is left in a folder that is not ours.
         with self.read(self.folder, missing_ok=create) as seen:
+            if problem := self.copied_over(self.folder):
+                raise StorageError(": ".join(problem))
             self._made = self.folder.make()
         if not seize:
             with suppress(AbandonedLock):
@@ -308,7 +326,7 @@ class Dataset:
                 continue  # a writer has just replaced it
             try:
                 found = Manifest.decode(self._pin.read(), str(self.folder / names[-1]))
-                if found.kind != self.kind:
+                if not self._is_of_kind(found.kind):
                     raise InputError(f"{self.folder} is a {found.kind}, not a {self.kind}")
             except BaseException:
                 self._unpin()
@@ -327,6 +345,9 @@ class Dataset:
         elif others or not missing_ok or (not entries and self.folder.is_file()):
             raise InputError(f"{self.folder} is not a nutchscrapy {self.kind}: it has no manifest")
         return entries
+
+    def _is_of_kind(self, kind: str) -> bool:
+        return kind == self.kind
 
     def _release(self) -> None:
         self._unpin()

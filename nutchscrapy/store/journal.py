@@ -31,6 +31,7 @@ _FORMAT_1_COLUMNS: dict[Part, str] = {
     "hosts": """origin host updated paused_until backoff_level crawl_delay failed_rounds failed_at
         failing_since outage_since problem robots_time robots""",
 }
+_RETIRED_COLUMNS = {"symptom": pa.string(), "outage_since": pa.int64()}
 
 
 class Journal:
@@ -94,7 +95,9 @@ class Journal:
         """The batches up to the first torn one. URLs past it have no record, so are fetched again."""
         data = memoryview(b"".join(map(self.folder.read, self._pieces)))
         written = {
-            part: pa.schema(map(SCHEMAS[part].field, names.split()))
+            part: pa.schema(
+                (name, _RETIRED_COLUMNS.get(name) or SCHEMAS[part].field(name).type) for name in names.split()
+            )
             for part, names in _FORMAT_1_COLUMNS.items()
         }
         while len(data) >= _HEADER.size:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Literal
@@ -19,7 +19,7 @@ from nutchscrapy.store.files import Folder
 from nutchscrapy.store.manifest import DataFile
 from nutchscrapy.store.parquet import ParquetReader
 
-Part = Literal["generate", "fetch", "redirects", "parse", "links", "moved", "hosts"]
+Part = Literal["generate", "fetch", "redirects", "parse", "links", "moved", "past", "hosts"]
 
 SCHEMAS: dict[Part, pa.Schema] = {
     "generate": schemas.FETCH_LIST,
@@ -28,6 +28,7 @@ SCHEMAS: dict[Part, pa.Schema] = {
     "parse": schemas.PARSE,
     "links": schemas.LINKS,
     "moved": schemas.MOVED,
+    "past": schemas.FETCH,
     "hosts": schemas.HOSTDB,
 }
 
@@ -107,7 +108,9 @@ class Segment(Dataset):
     @property
     def hops(self) -> int:
         """How many redirects led to the newest list. A part's one list says so in its state."""
-        return int(self.state.get("hops", len(self.files("generate")) - 1))
+        return int(
+            self.state.get("hops", len(self.files("generate")) - 1 - self.state.get("rechecked", False))
+        )
 
     @property
     def segments_folder(self) -> Folder:
@@ -121,6 +124,11 @@ class Segment(Dataset):
     def pages(self) -> int:
         """How many pages were parsed, with those that have moved on."""
         return self.count("parse") + self.count("moved")
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return sum(file.size for files in self.manifest.files.values() for file in files)
 
     def is_applied(self, applied: Mapping[str, int]) -> bool:
         """Whether it is fetched and parsed, and a table that has applied these versions has had its parse."""
@@ -164,7 +172,7 @@ def rows_of(segments: Iterable[Segment], *parts: Part) -> str:
 
 
 def columns_of(part: Part) -> str:
-    return f"* replace ({bodies.DECODED_COLUMNS})" if part == "fetch" else "*"
+    return f"* replace ({bodies.DECODED_COLUMNS})" if SCHEMAS[part] is schemas.FETCH else "*"
 
 
 def parse_records(segments: list[Segment]) -> str:
@@ -183,7 +191,24 @@ def segments_in(folder: Folder, *, missing_ok: bool = False) -> list[Segment]:
     found: dict[str, Segment] = {}
     for segment in filter(None, _all_generated(folders)):
         found.setdefault(segment.identity, segment)  # a copy of a segment counts once
+    for folded in [identity for segment in found.values() for identity in segment.state.get("folded", ())]:
+        found.pop(folded, None)  # it is about to be deleted
     return sorted(found.values(), key=lambda segment: segment.name)
+
+
+def later_segments(segment: Segment) -> list[Segment]:
+    """Those beside it that have later names and have fetched anything, oldest first."""
+    folder = segment.segments_folder
+    names = [name for name in folder.names() if _NAME.fullmatch(name) and name > segment.folder.name]
+    found = filter(None, _all_generated([folder / name for name in names]))
+    later = (each for each in found if each.count("fetch") and each.name > segment.name)
+    return sorted(later, key=lambda each: each.name)
+
+
+def name_after(name: str, taken: Container[str]) -> str:
+    """A name that sorts just after another."""
+    name += "1" if "-" in name else "-1"
+    return name_after(name, taken) if name in taken else name
 
 
 def newest_segment(folder: Folder) -> Segment | None:

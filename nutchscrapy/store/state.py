@@ -20,7 +20,12 @@ class AppliedState(TypedDict, total=False):
     applied: dict[str, int]
 
 
-class CrawlDbState(TableState, AppliedState, total=False):
+class RulesState(TypedDict, total=False):
+    # A checksum of the scope and the URL rules: a segment's, or those of a crawldb's last generate.
+    link_rules: int
+
+
+class CrawlDbState(TableState, AppliedState, RulesState, total=False):
     spider: str
     scope: str
     has_callbacks: bool
@@ -43,9 +48,13 @@ class CrawlDbState(TableState, AppliedState, total=False):
     # `freshness.Plan`.
     freshness: dict[str, Any] | None
     pruned_at: int
+    # The latest time at which updatedb has run, by which to notice a clock that goes back.
+    latest: int
+    # Whether it is a merge or a dump that has yet to generate, and so may well be without its segments.
+    copied: bool
     # The newest segment whose pages have been compared with their older copies.
     compared: str
-    # The identities of the segments that prune has emptied.
+    # The identities of the segments that prune has emptied, or whose loss has been made up for.
     emptied: list[str]
 
 
@@ -90,7 +99,7 @@ class ReferenceCacheState(TypedDict, total=False):
     read_with: list[Any]
 
 
-class SegmentState(TypedDict, total=False):
+class SegmentState(RulesState, total=False):
     name: str
     id: str
     batch_id: str
@@ -108,8 +117,6 @@ class SegmentState(TypedDict, total=False):
     scope: str
     settings: dict[str, Any]
     conf: str | None
-    # A checksum of the scope and the URL rules.
-    link_rules: int
 
     # How it is being fetched.
     parses: bool
@@ -120,9 +127,12 @@ class SegmentState(TypedDict, total=False):
     sealed: int
     fetched_before_list: int
     refreshes: int
-    # Whether any answer may be a sign of an outage, and the sign for each origin that had one.
-    symptoms: bool
+    # Whether a list of rechecks follows the first. For each origin that was judged: when its outage began and
+    # was last seen, or None if it is over. What each held origin gave, and those that are seeds' sites.
+    rechecked: bool
+    outages: dict[str, list[int] | None]
     held: dict[str, str]
+    held_seeds: list[str]
     # Why listed URLs were not tried: for the round, and for each origin.
     cut_short: str | None
     set_aside: dict[str, str]
@@ -133,6 +143,11 @@ class SegmentState(TypedDict, total=False):
     fetched: bool
     parse_version: int
     pruned: bool
+    # In a folded segment: the folder of each input that is yet to be deleted, by identity; when it was made;
+    # and how many folds deep it is.
+    folded: dict[str, str]
+    folded_at: int
+    fold_level: int
     # A checksum of the names and sizes of the Nutch files that it came from.
     imported: int
     import_notes: dict[str, int]

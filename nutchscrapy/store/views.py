@@ -152,22 +152,22 @@ def fetches_view(segments: Iterable[Segment]) -> str:
     return f"""(
         select url, segment, {STATUS_NAME} as status, http_status, epoch_ms(fetch_time) as fetch_time,
             protocol_status, tries, response_ms, content_type, truncated, location
-        from {rows_of(segments, "fetch")})"""
+        from {rows_of(segments, "fetch", "past")})"""
 
 
 def contents_view(segments: list[Segment]) -> str:
-    files = files_of(segments, "fetch")
+    files = files_of(segments, "fetch") + files_of(segments, "past")
     stored = numbered_rows(files, "fetch", bulky=True)
     # The size, where there is one, spares decoding a body to see that it is there.
     own = f"from {stored} where if(body_size is null, body is not null, moved is not true)"
     columns = "select url, segment, content_type, headers, body"
-    if not (old := [segment for segment in segments if segment.files("moved")]):
+    if not (old := [segment for segment in segments if segment.files("moved") or segment.files("past")]):
         return f"({columns} {own})"
     holders = f"""
         select {SAME_BODY}, max(file_index) as file_index from {numbered_rows(files, "fetch")}
         where moved is not true group by all"""
     moved = f"""
-        from (select * exclude (body) from {rows_of(old, "fetch")} where moved)
+        from (select * exclude (body) from {rows_of(old, "fetch", "past")} where moved)
         join ({holders}) using ({SAME_BODY})"""
     return f"""(
         {columns} {own} union all

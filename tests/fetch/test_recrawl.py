@@ -137,4 +137,5 @@ def test_a_clock_that_is_set_back_neither_stalls_the_crawl_nor_keeps_rules(crawl
     crawl.run(days=3)
     crawl.seed("site", 2)
     crawl.run()
-    assert requested(site) == ["/robots.txt", "/0", "/robots.txt", "/1"]
+    assert requested(site)[:3] == ["/robots.txt", "/0", "/robots.txt"]
+    assert sorted(requested(site)[3:]) == ["/0", "/1"]

@@ -40,9 +40,9 @@ def test_a_finished_crawl_is_searched_and_recrawled(release, web, tmp_path):
     scrapy_crawl(tmp_path, refetch="all")
     titles = {"Home", "New", *(f"Article {number}" for number in range(crawls.ARTICLES))}
     assert {title for (title,) in rows(crawl, "select title from pages")} == titles
-    assert rows(crawl, "select count(*) from contents where contains(decode(body), 'Málaga')") == [
-        (len(articles),)
-    ]
+    # Format 1 does not say when a body came, so each is asked for whole once.
+    with_body = "select count(*), count(distinct url) from contents where contains(decode(body), 'Málaga')"
+    assert rows(crawl, with_body) == [(2 * len(articles), len(articles))]
     assert site.url("/new") in nutch("search", crawl, "lighthouse").stdout
     assert site.url("/article/7") in nutch("search", crawl, '"tide table 7"').stdout
     assert "/private" not in site.paths()

@@ -14,6 +14,7 @@ from nutchscrapy.steps.generate import Wanted, generate
 from nutchscrapy.steps.inject import inject
 from nutchscrapy.steps.invertlinks import invertlinks
 from nutchscrapy.steps.job import Job
+from nutchscrapy.steps.outages.review import review
 from nutchscrapy.steps.parse import SegmentParser, parse_segment
 from nutchscrapy.steps.updatedb import updatedb
 from nutchscrapy.store import schemas, views
@@ -50,6 +51,8 @@ class Bench:
         self.requests: list[str] = []
         # Puts a fetch list in the order in which its answers arrive.
         self.shuffle = lambda listed: None
+        # Whether to look for outages, as the fetcher does. Most tests have sites too small to lose a page.
+        self.reviews = False
 
     def configure(self, **settings) -> None:
         self.job.close()
@@ -76,6 +79,8 @@ class Bench:
     def fetch(self, folder, *, parse: bool = True) -> None:
         parser = SegmentParser(self.job)
         with Segment.write(folder) as segment:
+            fetchlist.take_turn(self.job, segment)
+            segment.stage(parses=parse)
             while True:
                 hops = len(segment.files("generate")) - 1
                 listed = self.listed(folder, hops)
@@ -90,6 +95,8 @@ class Bench:
                     if len(table)
                 }
                 segment.commit(grown, refreshes=segment.state.get("refreshes", 0) + refreshes)
+                if self.reviews and review(self.job, segment, may_recheck=True):
+                    continue
                 if not fetchlist.add_follow_ups(self.job, segment):
                     break
             segment.commit(fetched=True, parse_version=int(parse))

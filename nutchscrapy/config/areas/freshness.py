@@ -22,6 +22,19 @@ class FreshnessProperties:
         least=1,
         most=2**31 - 1,
     )
+    believed_sites: tuple[str, ...] = prop(
+        "fetcher.outage.believe", (), "Hosts or origins whose outage is real, and is believed at once."
+    )
+    validator_seconds: int = prop(
+        "http.validators.max.age",
+        1_209_600,
+        "Seconds for which 304s may go on confirming a page, before it is asked for whole.",
+        least=0,
+    )
+    refetch_missing: bool = prop(
+        "db.fetch.missing.pages", True, "Whether pages become due when the segment that held them is deleted."
+    )
+    fold_segments: bool = prop("segment.fold", True, "Whether a crawl folds its old small segments into one.")
     retention_days: float = prop(
         "segment.retention.days",
         -1.0,

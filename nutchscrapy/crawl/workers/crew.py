@@ -116,8 +116,6 @@ class Crew:
                 break
         tally.resumed = segment.count("fetch") - tally.statuses.total()
         self._members.note_success()
-        # A site's pages may have been in several parts, none of which could tell.
-        await lists.judge_outages(fetcher, segment)
 
     def take_found(self) -> list[tuple[object, ...]]:
         found, self._found = self._found, []

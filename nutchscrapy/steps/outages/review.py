@@ -1,0 +1,167 @@
+"""Judges each site once a segment's list is fetched, and takes an outage's answers out of the segment."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+
+from nutchscrapy import clock
+from nutchscrapy.status import Status
+from nutchscrapy.steps import fetchlist
+from nutchscrapy.steps.executor import Step
+from nutchscrapy.steps.job import Job
+from nutchscrapy.steps.outages.evidence import Evidence, gather
+from nutchscrapy.steps.outages.record import is_believed, stored_outages
+from nutchscrapy.steps.page_files import KEYS, without
+from nutchscrapy.store import schemas, sql
+from nutchscrapy.store.changes import had_page
+from nutchscrapy.store.segment import Segment
+from nutchscrapy.store.table import CrawlDb
+
+RECHECKS = 5
+_OF_THE_PAGE = (
+    "body",
+    "body_encoding",
+    "body_size",
+    "body_crc32",
+    "content_type",
+    "etag",
+    "last_modified",
+    "requests",
+)
+_SITES = pa.schema({"origin": pa.string(), "host": pa.string(), "has_stand_ins": pa.bool_()})
+
+
+def review(job: Job, segment: Segment, *, may_recheck: bool) -> bool:
+    """Return whether a list of other pages was added, which must be fetched before the next call."""
+    if "outages" in segment.state or segment.hops:
+        return False
+    with job.queries(segment) as db, CrawlDb.read(segment.crawldb_folder, missing_ok=True) as crawldb:
+        if not (sites := _evidence(db, job, segment, crawldb)):
+            return False
+        # Before a loss is believed, other pages must show that the site is well.
+        _load(db, unsure := [site for site in sites if not site.is_plainly_healthy])
+        good = f"""
+            select *, {sql.origin_of("url")} as origin from {crawldb.rows_of_hosts(db, "from sites")} page
+            where host in (select host from sites) and {had_page("page")}"""
+        others = f"from ({good}) anti join answers using (url)"
+        unlisted = dict(
+            db.execute(f"select origin, count(*) {others} group by 1").fetchall() if unsure else ()
+        )
+        if may_recheck and not segment.state.get("rechecked"):
+            _load(db, [site for site in unsure if _may_be_chance(site, unlisted.get(site.origin, 0))])
+            if _add_rechecks(db, job, segment, crawldb, others):
+                return True
+        _decide(db, job, segment, crawldb, sites, unlisted)
+    return False
+
+
+def forget_doubtful(job: Job, segment: Segment) -> None:
+    """Have a round that was interrupted ask again for what went bad, since the spell may have passed."""
+    if "outages" in segment.state or segment.hops or not segment.count("fetch"):
+        return
+    with job.queries(segment) as db, CrawlDb.read(segment.crawldb_folder, missing_ok=True) as crawldb:
+        if sites := _evidence(db, job, segment, crawldb):
+            _take_out(db, job, segment, sites, keeps_attempts=False)
+            segment.commit(fetched_before_list=-1)
+
+
+def _evidence(db: sql.Database, job: Job, segment: Segment, crawldb: CrawlDb) -> list[Evidence]:
+    if crawldb.files("outages") or sql.count(db, f"{segment.rows('generate')} page where {had_page('page')}"):
+        return gather(db, job, segment, f"select origin from {stored_outages(crawldb)}")
+    return []
+
+
+def _load(db: sql.Database, sites: list[Evidence]) -> None:
+    rows = [(site.origin, site.host, site.has_stand_ins) for site in sites]
+    sql.load(db, "sites", _SITES, [schemas.batch_of(rows, _SITES)])
+
+
+def _may_be_chance(site: Evidence, unlisted: int) -> bool:
+    """False if the bad pages are most of the site, whatever the others would show."""
+    return bool(unlisted) and site.bad * site.listed * 2 <= site.tried * (site.listed + unlisted)
+
+
+def _add_rechecks(db: sql.Database, job: Job, segment: Segment, crawldb: CrawlDb, others: str) -> bool:
+    if not sql.count(db, "sites"):
+        return False
+    place = f"row_number() over (partition by origin order by hash(url || {sql.quote(segment.name)}))"
+    # A few more than are needed, since today's URL rules may refuse some.
+    sql.keep(
+        db, "rechecks", f"from ({others}) semi join sites using (origin) qualify {place} <= {RECHECKS * 8}"
+    )
+    fetchlist.drop_refused(db, job, crawldb, "rechecks")
+    if not sql.keep(db, "rechecks", f"select *, 0 as hops from rechecks qualify {place} <= {RECHECKS}"):
+        return False
+    listed = fetchlist.save(db, job, segment, crawldb, "select * exclude (origin) from rechecks", clock.now())
+    lists = [*segment.files("generate"), listed]
+    segment.commit(
+        {"generate": lists, "rest": []}, fetched_before_list=segment.count("fetch"), rechecked=True
+    )
+    return True
+
+
+def _decide(
+    db: sql.Database,
+    job: Job,
+    segment: Segment,
+    crawldb: CrawlDb,
+    sites: list[Evidence],
+    unlisted: dict[str, int],
+) -> None:
+    now = clock.now()
+    began = dict(db.execute(f"select origin, least(since, {now}) from {stored_outages(crawldb)}").fetchall())
+    outages: dict[str, list[int] | None] = {}
+    held = []
+    for site in sites:
+        others = unlisted.get(site.origin, 0) + site.rechecked
+        # A site's only page cannot be told from a deleted one.
+        is_alone = site.listed + others == 1 and not site.is_failing
+        if (site.is_mostly_bad(others) and not is_alone) or site.had_a_spell:
+            since = began.get(site.origin, now)
+            if is_believed(job.config, site.origin, since):
+                since = min(since, now - job.config.outage_seconds * clock.SECOND)
+            else:
+                held.append(site)
+            outages[site.origin] = [since, now]
+        elif site.origin in began and (site.tried or site.rechecked or site.healthy_new):
+            outages[site.origin] = None
+    _take_out(db, job, segment, held, keeps_attempts=True)
+    seeds = f"select distinct origin from sites semi join {crawldb.roots()} using (origin)"
+    segment.commit(
+        outages=outages,
+        held={site.origin: _describe(site) for site in held},
+        held_seeds=[origin for (origin,) in db.execute(seeds).fetchall()],
+    )
+
+
+def _describe(site: Evidence) -> str:
+    if site.bad + site.bad_rechecks == site.tried + site.rechecked:
+        return f"every page gave {site.symptom}"
+    return f"{'a run of' if site.had_a_spell else 'most'} pages gave {site.symptom}"
+
+
+def _take_out(
+    db: sql.Database, job: Job, segment: Segment, sites: list[Evidence], *, keeps_attempts: bool
+) -> None:
+    """Stage the segment without these sites' doubtful answers, so that no reader has to know of outages.
+
+    An attempt that is kept becomes a failed one, which still shows the answer's status and headers.
+    """
+    _load(db, sites)
+    doubtful = """
+        select url from answers join sites using (origin)
+        where kind in ('bad', 'moved') or (kind = 'changed' and has_stand_ins)"""
+    if not sql.keep(db, "doubtful", doubtful):
+        return
+    emptied = ", ".join(f"null as {name}" for name in _OF_THE_PAGE)
+    failures = f"""
+        select * replace ({Status.FETCH_RETRY} as status, {emptied})
+        from {sql.parquet(segment.paths("fetch"), schemas.FETCH)} semi join doubtful using (url)"""
+    attempts = (
+        [segment.save_query(db, "fetch", f"from {sql.conformed(failures, schemas.FETCH)}")]
+        if keeps_attempts
+        else []
+    )
+    step = Step(job, db, segment, clock.now())
+    segment.stage({part: without(step, segment, part, "select url as given from doubtful") for part in KEYS})
+    segment.stage({"fetch": [*segment.files("fetch"), *attempts]})
