@@ -53,3 +53,8 @@ def spreadsheet_text(cell: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def as_sentence(text: str) -> str:
+    """With a capital, unless it begins with a name such as robots.txt."""
+    return text if "." in text.partition(" ")[0] else text[:1].upper() + text[1:]

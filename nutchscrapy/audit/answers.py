@@ -36,7 +36,7 @@ def keep_answers(now: Snapshot, checks: LinkChecks, rules: UrlRules, before: int
     silent = f"""
         select url, {Status.FETCH_RETRY}, 'exception(16): ' || problem, null, null, failing_since, true
         from {now.urls()} join {now.failing_servers()} on origin = {sql.origin_of("url")}
-        where last_fetch_time is null"""
+        where last_fetch_time is null or regexp_matches(problem, '{_NO_SERVER}')"""
     sources = [
         f"""select {columns}, response_ms, coalesce(last_fetch_time, 0) as time, true as is_crawled
         from {now.urls()} where {outcomes.OUTCOME} != 'waiting'""",

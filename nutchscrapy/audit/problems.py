@@ -70,13 +70,13 @@ PROBLEMS = {
     ),
     "broken_fragment": Problem(
         "The page that a link leads to has no element with the id after the #.",
-        # #top needs no element, #:~: starts a text fragment, and #/ and #! are routes for a page's script.
+        # #top needs no element, and #:~: starts a text fragment. #0, #/, #! and #a=b are for a page's script.
         """with wanted as (
             select links.url, found_on, fragment, coalesce(final, links.url) as final,
                 split_part(fragment, ':~:', 1) as id
             from links left join detours using (url)
             where kind = 'link' and fragment != '' and sets_fragment is not true
-                and not regexp_matches(fragment, '(?i)^(top$|:~:|/|!)')),
+                and not regexp_matches(id, '(?i)^(top$|0?$|/|!)|=|%3D')),
         present as (select url as final, unnest(ids) as id from ids semi join wanted on final = ids.url)
         select url || '#' || fragment, found_on, 'the page has no element with this id'
         from (from wanted semi join ids on ids.url = final anti join present using (final, id)) wanted

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import re
+import shlex
 from collections import Counter
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -70,6 +71,7 @@ class LinkCheck:
             logger.info(
                 "Links: %s", ", ".join(f"{count:,} {end}" for end, count in self._counts.most_common())
             )
+            logger.info("To list the problems: nutchscrapy audit %s", shlex.quote(str(self._crawl.root)))
 
     def _open(self, held: ExitStack) -> tuple[LinkChecks, Site]:
         config, stop = self._fetcher.config, self._fetcher.stop

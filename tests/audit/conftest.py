@@ -57,7 +57,8 @@ def _damage(site, plain):
     ]
     links += ["/deep/1", "/languages", "/signpost", "/notes.txt#line", "/with-fragment#other", "/empty"]
     links += [
-        f"/ids#{each}" for each in ("here", "named", "caf%C3%A9", "a+b", "", "TOP", ":~:text=a", "/route")
+        f"/ids#{each}"
+        for each in ("here", "named", "caf%C3%A9", "a+b", "", "TOP", ":~:text=a", "/route", "page=2")
     ]
     links += ["/ids#here:~:text=a", "/ids#Here", "/ids#%ff", "/moved#here", "/moved#gone", "#nowhere"]
     links += ["mailto:someone@example.test", "javascript:void(0)", "http://", plain.url(), f"http://{MARKUP}"]

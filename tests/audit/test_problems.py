@@ -14,6 +14,7 @@ from nutchscrapy.store.files import Folder
 from tests.audit.conftest import page
 from tests.cli.running import failure, nutch
 from tests.commands import rows, scrapy_crawl
+from tests.released import crawls
 from tests.server.serving import MARKUP
 from tests.shared import CHECKOUT
 
@@ -145,6 +146,15 @@ def test_a_second_night(tmp_path, web):
     assert urls() == ["/also-old", "/breaks", "/new", "/old"]
     assert urls("-since", "last") == ["/breaks", "/new"]
     assert (urls("-since", "2999-01-01"), urls("-since", "1w")) == ([], urls())
+    site.close()
+    scrapy_crawl(tmp_path, refetch="all", check=False, settings={"NUTCH_FETCHER_RETRY_TIMES": 0})
+    assert "/" in urls("-only", "broken_link", "-since", "last")
+
+
+def test_a_crawl_of_format_1_is_audited(tmp_path):
+    crawls.unpack(CHECKOUT / "tests/released/format-1/finished.tar.xz", tmp_path)
+    pages = rows(tmp_path / "crawl", "select url from pages where content_type = 'text/html' and not noindex")
+    assert {(row[1],) for row in audit(tmp_path / "crawl", "-only", "missing_description")} == set(pages)
 
 
 @pytest.mark.parametrize("seed", range(20))

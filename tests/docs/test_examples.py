@@ -6,6 +6,7 @@ An `sh` block is run. Any other block is a file, which the comment on its first 
 import json
 import re
 import shlex
+import shutil
 import sys
 
 import pytest
@@ -87,6 +88,16 @@ def test_the_page_for_nutch_users(follow, site, tmp_path):
     assert f"+{site.url()}\n-{site.url('/about')}\n" in follow("nutch-users.md")
     assert (tmp_path / "dump" / "part-r-00000").read_text().count("db_fetched") == 4
     assert all(hit.headers["User-Agent"].startswith("my-crawler/") for hit in site.log)
+
+
+@pytest.mark.ci
+def test_the_link_check_in_ci(follow, site, tmp_path):
+    follow("link-check-in-ci.md")
+    assert "missing_description" in (tmp_path / "audit.html").read_text()
+    site.page("/about", html("About", text='<img src="/lost.png">'))
+    shutil.rmtree(tmp_path / "audit-crawl")
+    with pytest.raises(AssertionError, match=r"broken_link.*/lost\.png"):
+        follow("link-check-in-ci.md")
 
 
 def test_the_page_on_extending(follow, site, tmp_path):

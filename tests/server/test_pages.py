@@ -217,6 +217,25 @@ def test_the_keyboard_leads_from_a_number_to_its_url(page, server, sites):
     expect(page.locator(".cause")).to_contain_text("Gone")
 
 
+def test_the_audit_leads_to_the_url_and_downloads(page, server, sites):
+    page.goto(server.link("/dashboard"))
+    page.get_by_role("link", name="Audit").click()
+    page.get_by_role("link", name="2 broken_link").click()
+    expect(page.locator("tbody tr")).to_have_count(2)
+    page.get_by_label("Text in a row").fill("not FOUND")
+    press_enter(page)
+    assert_sound(page)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    assert download.value.path().read_text().splitlines()[1:] == [
+        f"broken_link,{sites.garden.url('/lost')},{sites.garden.url()},HTTP 404 Not Found"
+    ]
+    page.locator("tbody th a").click()
+    expect(page.locator(".cause")).to_contain_text("Gone")
+    page.goto(server.link("/audit", problem="missing_description"))
+    assert_sound(page)
+
+
 def test_a_link_that_was_not_followed_and_a_page_that_robots_forbade(page, server, web):
     site = web.site()
     site.page("/robots.txt", "User-agent: *\nDisallow: /private", headers={"Content-Type": "text/plain"})
@@ -286,3 +305,7 @@ def test_every_page_is_accessible_and_fits_a_phone_with_large_text(tab, server, 
         assert (url, serious_findings(tab)) == (url, [])
         tab.locator("html").evaluate("root => root.style.fontSize = '200%'")
         assert (url, tab.locator("html").evaluate("root => root.scrollWidth")) == (url, PHONE["width"])
+    tab.goto("about:blank")
+    tab.set_content(server.get("/audit.html").text)
+    assert (serious_findings(tab), tab.locator("main a").count() > 15) == ([], True)
+    assert_sound(tab)

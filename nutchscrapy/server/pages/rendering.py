@@ -13,7 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from nutchscrapy.explain.findings import span
 from nutchscrapy.server.pages import charts
 from nutchscrapy.server.service import Service
-from nutchscrapy.text import counted, printable
+from nutchscrapy.text import as_sentence, counted, printable
 
 
 def _number(value: float) -> str:
@@ -45,7 +45,7 @@ _templates.filters |= {
     "span": span,
     "counted": counted,
     "printable": printable,
-    "sentence": lambda text: printable(text[:1].upper() + text[1:]),
+    "sentence": lambda text: printable(as_sentence(text)),
 }
 # Only these become links: a javascript: URL would run in the page.
 _templates.tests["web_url"] = lambda url: url.startswith(("http://", "https://"))
