@@ -16,9 +16,12 @@ import threading
 import time
 import traceback
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from types import FrameType
 from typing import TYPE_CHECKING, TypeVar
 
+from nutchscrapy.errors import NutchError
+from nutchscrapy.fetch.outcomes import left_due
 from nutchscrapy.text import printable, without_credentials
 
 if TYPE_CHECKING:
@@ -154,9 +157,19 @@ class Watchdog:
     def _give_up(self, visit: Visit) -> None:
         try:
             self._fail(visit, "run")
+            with suppress(NutchError, OSError):
+                self._record(visit)
             logger.error("%s cannot be stopped, so this process exits. Run it again to go on", _name(visit))
         finally:
             os._exit(HUNG)
+
+    def _record(self, visit: Visit) -> None:
+        """Or the next worker would be given the page, and hang on it too."""
+        for page in list(self._fetcher.dispatcher.unrecorded):
+            if page.url == visit.url and page.outcome:
+                page.outcome.protocol_status = left_due(visit.failure or "").protocol_status
+                page.outcome.only_requests = not self._fetcher.spider.follows_outlinks
+                self._fetcher.recorder.add_last(page)
 
 
 def _name(visit: Visit) -> str:

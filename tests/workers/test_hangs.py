@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from nutchscrapy.components.watchdog import HUNG
 from tests.cli.running import nutch
 from tests.cluster.fleet import Fleet
 from tests.commands import rows
@@ -87,6 +88,16 @@ def test_neither_a_pause_nor_a_wait_for_a_polite_request_is_a_hang(web, fleet):
     time.sleep(3)
     worker.process.send_signal(signal.SIGCONT)
     assert (worker.wait(), len(fleet.items())) == (0, 2)
+
+
+@pytest.mark.ci
+def test_one_that_cannot_be_stopped_ends_its_process_and_is_not_met_again(web, fleet):
+    site = web.site()
+    arguments = command([(site, "resists"), (web.site(), "works")])
+    assert fleet.start(*arguments).wait() == HUNG
+    assert fleet.start(*arguments).wait() == 1
+    assert (failed(fleet), site.paths()) == (["resists"], ["/resists"])
+    assert {"way": "works"} in fleet.items()
 
 
 @needs_redis
