@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.real_web import real_web
 from benchmarks.report import Figure, print_figures, progress
 from benchmarks.runs import Run, run_figures, run_ours
-from tests.commands import nutchscrapy
+from tests.commands import nutchscrapy, rows
 from tests.storeservers import RealStore
 
 MOST_MORE_CPU = 15
@@ -46,7 +46,22 @@ def run(scratch: Path, *, wcxb: str = "", pages: int = 6_000) -> bool:
         for name in ("hdfs", "ceph")
     ]
     reading = [Figure(f"{name}: CPU seconds", seconds) for name, seconds in reads.items()]
-    return print_figures(list(runs), [*run_figures(runs.values()), *reading, *more])
+    sizes = _sizes(scratch / "crawl", runs["disk"].pages)
+    return print_figures(list(runs), [*run_figures(runs.values()), *reading, *more, *sizes])
+
+
+def _sizes(crawl: Path, pages: int) -> list[Figure]:
+    """What the estimate of a large crawl needs."""
+    stored = {
+        name: sum(path.stat().st_size for path in (crawl / name).rglob("*.parquet"))
+        for name in ("segments", "crawldb", "linkdb")
+    }
+    [(urls,)] = rows(crawl, "select count(*) from crawldb")
+    return [
+        *(Figure(f"{name}, KB for a page", [f"{size / pages / 1e3:.1f}"]) for name, size in stored.items()),
+        Figure("crawldb, bytes for a URL", [f"{stored['crawldb'] / urls:.0f}"]),
+        Figure("known URLs for a page", [f"{urls / pages:.0f}"]),
+    ]
 
 
 def _cpu_seconds(scratch: Path, command: list[str]) -> float:

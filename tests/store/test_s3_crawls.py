@@ -78,7 +78,14 @@ def test_a_crawl_on_s3_is_the_crawl_on_a_disk(s3, on_disk, tmp_path, workers):
     assert not list(tmp_path.glob("*/files"))
 
 
-def test_every_command_does_on_s3_what_it_does_on_a_disk(s3, on_disk, tmp_path):
+@pytest.fixture(params=["s3", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("hdfs", "ceph"))])
+def remote(request):
+    if request.param == "s3":
+        return request.getfixturevalue("s3").url
+    return request.getfixturevalue("real_store")(request.param).new_location()
+
+
+def test_every_command_does_remotely_what_it_does_on_a_disk(remote, on_disk, tmp_path):
     def told(root):
         """What the commands print and dump, without what depends on the place and the time."""
         root = Folder(root)
@@ -128,7 +135,7 @@ def test_every_command_does_on_s3_what_it_does_on_a_disk(s3, on_disk, tmp_path):
         assert (len(dumps), (root / "parquet").names()) == (5, ["part-r-00000.parquet"])
         return [text.replace(str(root), "") for text in printed], dumps, contents(crawl.location)
 
-    assert told(s3.url) == told(tmp_path / "disk")
+    assert told(remote) == told(tmp_path / "disk")
 
 
 def test_a_killed_crawl_resumes_from_the_journal_it_had_uploaded(s3, web, tmp_path):

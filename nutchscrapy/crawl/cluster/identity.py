@@ -104,7 +104,8 @@ async def shares_storage(crawl: CrawlFolder, leader: str) -> bool:
 def other_storage(crawl: CrawlFolder) -> InputError:
     return InputError(
         f"cannot join the crawl: {crawl.root} here is different storage from the one that its workers use. "
-        "Put dir on a shared mount or S3. For a separate crawl, use another dir, with no copy of cluster/"
+        "Put dir on a shared mount, S3 or HDFS. "
+        "For a separate crawl, use another dir, with no copy of cluster/"
     )
 
 

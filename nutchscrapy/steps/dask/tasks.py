@@ -88,7 +88,7 @@ def run(packed_order: bytes, item: bytes, worker: str, local_folder: str) -> byt
 def _outcome(config: Config, order: Order, item: tuple[Any, ...], local_folder: str) -> Outcome:
     table, job = order.table, _SentJob(config, order.plugins)
     if SIGN not in order.shared.names():
-        raise StorageError(f"cannot see {table.folder}: share it at the same path, or keep the crawl on S3")
+        raise StorageError(f"cannot see {table.folder}: share it at the same path, or use S3 or HDFS")
     before = table.manifest
     with (
         tempfile.TemporaryDirectory(dir=local_folder) as spill,
