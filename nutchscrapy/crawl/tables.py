@@ -21,7 +21,9 @@ class Tables:
         self.crawl, guard = crawl, fetcher.stop.check_lease
 
         def opened(kind: type[D], folder: Folder) -> D:
-            return resources.enter_context(kind.write(folder, create=True, seize=seize, guard=guard))
+            table = kind.write(folder, create=True, seize=seize, guard=guard)
+            resources.callback(table.close)
+            return table
 
         if seize:
             # Side by side, since on a far store each takes seconds, and the crawl stands still meanwhile.

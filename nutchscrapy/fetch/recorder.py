@@ -70,6 +70,10 @@ class Recorder:
         except Exception as error:
             self._stop.fail(error)
 
+    def add_last(self, page: PageTask) -> None:
+        if self._writer:
+            self._writer.add_last(page)
+
     def add_servers(self, servers: list[Server]) -> None:
         assert self._writer is not None
         try:

@@ -111,7 +111,7 @@ class SegmentWriter:
     def add(self, task: PageTask, parse: Parse | None = None) -> None:
         got = task.outcome
         assert got is not None
-        self._rows.append((self._name, *_row_of(task), *self._stored_body(got.body, task.encoded)))
+        self._rows.append(self._row(task, got.body))
         task.encoded = None
         if got.status == Status.FETCH_SUCCESS and self._segment.state["parses"]:
             content = content_of(task.url, got.body or b"", got.content_type or "", got.headers or "")
@@ -119,6 +119,13 @@ class SegmentWriter:
         self._row_bytes += len(got.body or b"") + 1024
         if self._row_bytes >= _JOURNAL_BYTES:
             self.flush()
+
+    def add_last(self, task: PageTask) -> None:
+        """Store one page at once, from another thread, before a process whose event loop hangs exits."""
+        assert task.outcome is not None
+        row = self._row(task, task.outcome.body)
+        self._append("fetch", conform(schemas.batch_of([row], _ROW), schemas.FETCH))
+        self._sync([*self._sealing.values(), self._chunk.journal])
 
     def add_servers(self, servers: list[Server]) -> None:
         self._append("hosts", schemas.batch_of([server.record() for server in servers], schemas.HOSTDB))
@@ -158,6 +165,9 @@ class SegmentWriter:
             await asyncio.gather(self._syncer.run(self._sync, unsealed), return_exceptions=True)
         await self._syncer.run(self._chunk.journal.close)
         self._syncer.close()
+
+    def _row(self, task: PageTask, body: bytes | None) -> tuple[Any, ...]:
+        return self._name, *_row_of(task), *self._stored_body(body, task.encoded)
 
     def _stored_body(self, body: bytes | None, encoded: Encoded | None) -> tuple[Any, ...]:
         """The values of `_BODY_COLUMNS`. A body that is not to be kept is journalled for its parse alone."""

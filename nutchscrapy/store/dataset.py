@@ -14,14 +14,12 @@ import pyarrow as pa
 
 from nutchscrapy.errors import InputError, LockedError, StorageError
 from nutchscrapy.store import cleanup, manifest, sql
-from nutchscrapy.store.files import LOCK, SCRATCH, UPLOAD, AbandonedLock, Folder, Lock, checksum, lost
+from nutchscrapy.store.files import LOCK, SCRATCH, AbandonedLock, Folder, Lock, checksum, lost
 from nutchscrapy.store.manifest import DataFile, Manifest
 from nutchscrapy.store.parquet import name_ending, write_parquet
 from nutchscrapy.store.state import State
 
-_OUR_FILE = re.compile(
-    r"[a-z]+(-\d+)?-[0-9a-f]{12}(-[0-9a-f]{8})?\.(parquet|json)|" + re.escape(UPLOAD) + "[0-9a-f]{12}"
-)
+_OUR_FILE = re.compile(r"[a-z]+(-\d+)?-[0-9a-f]{12}(-[0-9a-f]{8})?\.(parquet|json)")
 _ID = re.compile(r"-[0-9a-f]{12}")
 _MOST_TRIES = 100
 # Manifests that arrive closer together than this were copied as one folder.
