@@ -7,6 +7,7 @@ import pyarrow as pa
 from nutchscrapy.audit.checks import LinkChecks
 from nutchscrapy.status import CALLBACK_FAILED, Status
 from nutchscrapy.store import outcomes, sql
+from nutchscrapy.store.segment import rows_of
 from nutchscrapy.store.snapshot import Snapshot
 from nutchscrapy.urls.rules import UrlRules
 
@@ -44,7 +45,8 @@ def keep_answers(now: Snapshot, checks: LinkChecks, rules: UrlRules, before: int
         *[silent] * bool(sql.count(db, now.failing_servers())),
     ]
     if before:
-        sources.append(f"select {columns}, response_ms, fetch_time, true from {now.attempts(now.segments)}")
+        fetches = rows_of(now.segments, "fetch", "past")
+        sources.append(f"select {columns}, response_ms, fetch_time, true from {fetches}")
     described = f"""
         select url, time, response_ms, is_crawled, {outcomes.OUTCOME} as outcome,
             {outcomes.HTTP_STATUS} as http,

@@ -19,7 +19,7 @@ from nutchscrapy.status import Status
 from nutchscrapy.steps.seeds.addresses import as_url, has_scheme, unwrapped
 from nutchscrapy.store import outcomes, sql
 from nutchscrapy.store.crawl import CrawlFolder
-from nutchscrapy.text import without_credentials
+from nutchscrapy.text import as_sentence, without_credentials
 from nutchscrapy.urls.hosts import origin_of
 
 _ABSENT, _WAITING = "Not in the crawldb", "Not fetched yet"
@@ -187,5 +187,4 @@ def _as_cause(lead: str, finding: Finding) -> Finding:
 
 def _as_sentence(finding: Finding) -> Finding:
     """A finding that may be the cause is written to follow a colon."""
-    is_name = "." in finding.text.partition(" ")[0]
-    return finding if is_name else replace(finding, text=finding.text[:1].upper() + finding.text[1:])
+    return replace(finding, text=as_sentence(finding.text))
