@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import repeat
 
 # Marks that stand between text nodes. An HTML parser never leaves a NUL in text.
 LINE_BREAK = "\0"
@@ -39,30 +38,6 @@ def single_spaces(text: str) -> str:
     while text.rfind("  ") >= 0:  # rfind is twice as quick as `in`
         text = text.replace("        ", " ").replace("  ", " ")
     return text
-
-
-def page_text(pieces: list[str]) -> str:
-    """As a browser shows it, with one newline between blocks. Empties `pieces`, to keep memory down."""
-    raw = "".join(pieces)
-    pieces.clear()
-    if len(raw) <= _SLICE:
-        return _lay_out(raw)
-    slices: list[str] = []
-    gap = ""
-    for start in range(0, len(raw), _SLICE):
-        part = gap + raw[start : start + _SLICE]
-        words = part.rstrip(ASCII_WHITESPACE + LINE_BREAK)
-        gap = LINE_BREAK if LINE_BREAK in part[len(words) :] else part[len(words) :][:1]
-        if words:
-            # A letter in front keeps the gap between this slice and the last from being trimmed.
-            slices.append(_lay_out("x" + words)[1:] if slices else _lay_out(words))
-    del raw
-    return "".join(slices)
-
-
-def _lay_out(raw: str) -> str:
-    lines = map(str.strip, filter(None, raw.split(LINE_BREAK)), repeat(ASCII_WHITESPACE))
-    return collapse(LINE_BREAK.join(filter(None, lines))).replace(LINE_BREAK, "\n")
 
 
 def anchor_text(pieces: Iterable[str], limit: int) -> str:
