@@ -1,12 +1,6 @@
-"""Turning a run of text nodes and break marks into text."""
+"""Tidying the white space of text."""
 
 from __future__ import annotations
-
-from collections.abc import Iterable
-
-# Marks that stand between text nodes. An HTML parser never leaves a NUL in text.
-LINE_BREAK = "\0"
-WORD_BREAK = "\f"
 
 ASCII_WHITESPACE = " \t\n\f\r"
 # What Java's trim() removes.
@@ -38,19 +32,3 @@ def single_spaces(text: str) -> str:
     while text.rfind("  ") >= 0:  # rfind is twice as quick as `in`
         text = text.replace("        ", " ").replace("  ", " ")
     return text
-
-
-def anchor_text(pieces: Iterable[str], limit: int) -> str:
-    """By Nutch's rule: a space between text nodes, or a newline where a block or a blank node parts them."""
-    text = separator = ""
-    for piece in pieces:
-        if piece == WORD_BREAK:
-            continue
-        if piece != LINE_BREAK and (words := piece[: 2 * limit].strip(ASCII_WHITESPACE)):
-            text += separator + (words if words.isprintable() and "  " not in words else collapse(words))
-            if len(text) >= limit:
-                break
-            separator = " "
-        else:
-            separator = "\n"
-    return text[:limit].strip(TRIMMED)
