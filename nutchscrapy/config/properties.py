@@ -214,7 +214,7 @@ class Config(
     ignored_link_tags: tuple[str, ...] = prop(
         "parser.html.outlinks.ignore_tags", (), "Elements whose links are not outlinks.")
     max_tags: int = prop("parser.html.max.tags", 500_000, "Tags after which a page is cut.", least=1)
-    max_nesting: int = prop("parser.html.max.nesting", 2_000, "Nesting at which a page is cut.", least=1)
+    max_nesting: int = prop("parser.html.max.nesting", 500, "Nesting at which a large page is cut.", least=1)
     parse_metadata_keys: tuple[str, ...] = prop(
         "db.parsemeta.to.crawldb", (), "Parse metadata to copy into the crawldb.")
     signature: str = prop(

@@ -24,8 +24,8 @@ _SELF_CLOSED = re.compile(r"<(a|iframe|noscript|script|style|textarea|title)(\s[
 _STEP_TAGS = 24_000
 _STEP_LENGTH = 2_000_000
 _ELEMENT_BYTES, _ATTRIBUTE_BYTES, _SYNTAX_ERROR_BYTES = 200, 100, 150
-# Past 512 levels elements become siblings, as in Chromium, but the parser still searches them at many tags.
-_DEEPEST = 500
+# Past this depth elements become siblings, as in Chromium, but the parser still searches them at many tags.
+_DEEPEST = 512
 _TREE_BYTES = 160_000_000
 # The markup inside <noframes> and <iframe> is parsed on its own, so a page gets only so much of it.
 _FALLBACK_TAGS = 8000
