@@ -1,7 +1,8 @@
 """SQL that rebuilds the records of Nutch's six segment parts from ours.
 
-A row is a CrawlDatum, with the crawldb's columns, or a `text` and perhaps a `body`. A record may go on over
-several rows, in the order of `piece` and `line`; its first row has `piece` 0.
+A row is a CrawlDatum, with the crawldb's columns, or a `text`. A record may go on over several rows, in the
+order of `piece` and `line`; its first row has `piece` 0. Bodies and pages' texts are too large for a sort,
+so a row gives only their `start` and `size` in a file, from the table `spooled`.
 """
 
 from __future__ import annotations
@@ -32,12 +33,14 @@ class NutchPart(IntEnum):
 # Rows of the parse part for which Nutch has a ParseData and a ParseText.
 HAS_PARSE = f"status != '{NOT_PARSED}'"
 
+SPOOLED = pa.schema({"url": pa.string(), "part": pa.int8(), "start": pa.int64(), "size": pa.int64()})
+
 _DATUM = ("status", "fetch_time", "modified_time", "retries", "fetch_interval", "score", "signature")
 _ROW = pa.schema(
     [
         *(schemas.CRAWLDB.field(name) for name in ("url", *_DATUM)),
-        *{"piece": pa.int8(), "line": pa.int64(), "body": pa.binary()}.items(),
-        *dict.fromkeys(("metadata_lines", "text", "headers"), pa.string()).items(),
+        *{"piece": pa.int8(), "line": pa.int64(), "start": pa.int64(), "size": pa.int64()}.items(),
+        *dict.fromkeys(("metadata_lines", "text"), pa.string()).items(),
     ]
 )
 _OUTCOME = ("protocol_status", "http_status", "response_ms", "content_type", "last_modified")
@@ -49,7 +52,7 @@ _HEADERS = "list_filter(string_split(coalesce(got.headers, ''), '\n'), lambda he
 
 
 def records_of(segment: Segment, parts: Collection[NutchPart], link_interval: int, url: str | None) -> str:
-    """SQL for `url`, `part`, `begins`, `text`, `body` and `headers`, by URL and then by part."""
+    """SQL for `url`, `part`, `begins`, `text`, `start` and `size`, by URL and then by part."""
     sources = {
         NutchPart.CONTENT: [_contents(segment)],
         NutchPart.GENERATE: [_datums(f"from {segment.rows('generate')} where hops = 0")],
@@ -66,7 +69,7 @@ def records_of(segment: Segment, parts: Collection[NutchPart], link_interval: in
     wanted = "true" if url is None else f"url = {sql.quote(url)}"
     return f"""
         select url, part, coalesce(piece, 0) = 0 as begins,
-            coalesce(text, {record("metadata_lines")}) as text, body, headers
+            coalesce(text, {record("metadata_lines")}) as text, start, size
         from (from ({rows}) where {wanted} order by url, part, piece, status, line, score)"""
 
 
@@ -123,10 +126,10 @@ def _response_metadata(equals: str, separator: str) -> str:
 
 def _contents(segment: Segment) -> str:
     return f"""
-        select url, body, headers, concat(
+        select url, start, size, concat(
             'Version: -1\nurl: ', url, '\nbase: ', url, '\ncontentType: ', content_type,
             '\nmetadata: ', {_response_metadata("=", " ")}, '\nContent:\n') as text
-        from {segment.rows("fetch")} got where body is not null"""
+        from {segment.rows("fetch")} got join {_spooled(NutchPart.CONTENT)} using (url)"""
 
 
 def _pages(segment: Segment) -> str:
@@ -158,6 +161,9 @@ def _parse_data(segment: Segment) -> list[str]:
 
 
 def _parse_texts(segment: Segment) -> str:
-    # Nutch's text has its own final newline.
-    text = "text" if "imported" in segment.state else "if(text = '', '', text || '\n')"
-    return f"select url, {text} as text from {_pages(segment)}"
+    texts = _spooled(NutchPart.PARSETEXT)
+    return f"select url, '' as text, start, size from {_pages(segment)} join {texts} using (url)"
+
+
+def _spooled(part: NutchPart) -> str:
+    return f"(select url, start, size from spooled where part = {part})"

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import os
+import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
+from typing import Any
 
 from nutchscrapy import clock
-from nutchscrapy.readers.segment_records import HAS_PARSE, NutchPart, records_of
+from nutchscrapy.readers.segment_records import HAS_PARSE, SPOOLED, NutchPart, records_of
 from nutchscrapy.readers.streams import batches, escaped
 from nutchscrapy.steps.parse import content_of
 from nutchscrapy.store import schemas, sql
-from nutchscrapy.store.segment import Segment, parse_records
+from nutchscrapy.store.segment import Part, Segment, parse_records
 from nutchscrapy.text import decode_page
 
 # By NutchPart.
 _DUMP_HEADINGS = ("Content", "CrawlDatum", "CrawlDatum", "CrawlDatum", "ParseData", "ParseText")
 _GET_HEADINGS = ("Content", "Crawl Generate", "Crawl Fetch", "Crawl Parse", "ParseData", "ParseText")
 _LIST_HEADING = "NAME\t\tGENERATED\tFETCHER START\t\tFETCHER END\t\tFETCHED\tPARSED"
-# Few, since a row may hold a whole body.
-_BATCH_ROWS = 512
+_BATCH_ROWS, _PAGES_AT_ONCE = 8192, 32
 
 _Row = tuple[str, int, bool, str]
 
@@ -80,12 +83,34 @@ class SegmentReader:
         return str(sql.count(self.db, rows))
 
     def _rows(self, segment: Segment, url: str | None = None) -> Iterator[list[_Row]]:
-        query = records_of(segment, self.parts, self.link_interval, url)
-        for batch in batches(self.db, query, _BATCH_ROWS):
-            yield [
-                (url, part, begins, text + self._decoded(url, body, headers) if body else text)
-                for url, part, begins, text, body, headers in schemas.rows_of(batch, batch.schema.names)
-            ]
+        with tempfile.TemporaryFile() as spool:
+            places = (
+                (page, part, spool.tell(), spool.write(text.encode()))
+                for page, part, text in self._bulk(segment, url)
+            )
+            pieces = iter(lambda: list(islice(places, _BATCH_ROWS)), [])
+            sql.load(self.db, "spooled", SPOOLED, (schemas.batch_of(piece, SPOOLED) for piece in pieces))
+            spool.flush()
+            for batch in batches(self.db, records_of(segment, self.parts, self.link_interval, url)):
+                rows: list[_Row] = []
+                for page, part, begins, text, start, size in schemas.rows_of(batch, batch.schema.names):
+                    bulk = os.pread(spool.fileno(), size, start).decode() if size else ""
+                    rows.append((page, part, begins, text + bulk))
+                    if size:
+                        yield rows
+                        rows = []
+                yield rows
+
+    def _bulk(self, segment: Segment, url: str | None) -> Iterator[tuple[str, NutchPart, str]]:
+        if NutchPart.CONTENT in self.parts:
+            for page, body, headers in _stored(segment, "fetch", ("url", "body", "headers"), url):
+                if body is not None:
+                    yield page, NutchPart.CONTENT, self._decoded(page, body, headers)
+        if NutchPart.PARSETEXT in self.parts:
+            # Nutch's text has its own final newline.
+            ending = "" if "imported" in segment.state else "\n"
+            for page, text in _stored(segment, "parse", ("url", "text"), url):
+                yield page, NutchPart.PARSETEXT, text + ending if text else ""
 
     def _decoded(self, url: str, body: bytes, headers: str) -> str:
         if self.recode:
@@ -94,3 +119,15 @@ class SegmentReader:
             text = body.decode(errors="replace")
         # A carriage return would be shown as an escape at the end of every line.
         return text.replace("\r\n", "\n")
+
+
+def _stored(
+    segment: Segment, part: Part, columns: tuple[str, ...], url: str | None
+) -> Iterator[tuple[Any, ...]]:
+    """A part's rows, or those of one URL."""
+    for file in segment.files(part):
+        with segment.reader(part, file, ["url"]) as reader:
+            rows = [row for row, each in enumerate(reader.read()["url"].to_pylist()) if url in (None, each)]
+        with segment.reader(part, file, columns) as reader:
+            for batch in reader.take(rows, _PAGES_AT_ONCE):
+                yield from schemas.rows_of(batch, columns)
