@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tantivy import DocAddress, Occur, Query
 
 from nutchscrapy.index.search.query import Clause
-from nutchscrapy.index.search.ranking import Ranking
+from nutchscrapy.index.search.ranking import Ranking, wanted_terms
 from nutchscrapy.index.search.snapshot import Match, Snapshot
 
 # Given a count, and the keys to choose among or None: the nearest passages' keys, each with its cosine.
@@ -26,7 +26,9 @@ _FEW_PAGES, _SECTIONS_OF_FEW_PAGES, _NEAREST_BEFORE_FILTERS = 500, 20_000, 2000
 _BY_MEANING_ALONE = 20
 # What a page can gain, as a multiple of the best score by words: from its best section by words, from its
 # first section, which says what the page is about, and from its nearest section in meaning.
-_SECTION, _FIRST_SECTION, _MEANING, _MEANING_OF_KEYWORDS = 2.0, 1.0, 1.5, 0.3
+_SECTION, _FIRST_SECTION, _MEANING = 2.0, 1.0, 1.5
+# The shares of that which sections and meaning have, for each kind of query.
+_OF_A_QUESTION, _OF_KEYWORDS, _OF_A_NAME = (1.0, 1.0), (0.5, 0.7), (0.0, 0.3)
 # With a model, the words of sections count for this share of that.
 _BESIDE_MEANING = 0.5
 # Each further section of a page adds this share of what the one before it can.
@@ -72,10 +74,11 @@ class Retrieval:
         near, nearest_pages = self._by_meaning()
         pool = {match.page: match for match in nearest_pages} | pool
         lifts: defaultdict[int, float] = defaultdict(float)
-        signals = [(near, _MEANING if self._is_loose else _MEANING_OF_KEYWORDS)]
-        if self._is_loose:
-            signals += self._by_sections(pool, _BESIDE_MEANING if near else 1)
-        else:
+        of_sections, of_meaning = self._shares()
+        signals = [(near, _MEANING * of_meaning)]
+        if of_sections:
+            signals += self._by_sections(pool, of_sections * (_BESIDE_MEANING if near else 1))
+        if not self._is_loose:
             for nearness in self._ranking.nearness(self._clauses):
                 for match in self._pages(nearness, len(pool), pool)[1]:
                     lifts[match.page] += match.score
@@ -96,6 +99,12 @@ class Retrieval:
         return Found(
             total, len(unmatched), ranked, _best_sections(signals[:2], pool if self._is_loose else unmatched)
         )
+
+    def _shares(self) -> tuple[float, float]:
+        """How much sections and meaning count. A name is one word, or has one such as `pg_dump`."""
+        terms = wanted_terms(self._clauses)
+        is_name = len(terms) < 2 or not all(term.text.isalpha() for term in terms)
+        return _OF_A_QUESTION if self._is_loose else _OF_A_NAME if is_name else _OF_KEYWORDS
 
     def _by_sections(self, pages: Collection[int], share: float) -> list[_Signal]:
         query = self._ranking.sections(self._clauses, is_loose=True)
