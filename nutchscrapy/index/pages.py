@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import groupby
+from operator import itemgetter
 
 import pyarrow as pa
 
@@ -63,31 +64,43 @@ class PageReader:
         self._fetch_files = files_of(segments, "fetch")
         self._note_fetches(wanted[0][2], wanted[-1][2])
         done = 0
-        for parses in self._joined(self._read(wanted)):
+        for parses in self._read(wanted):
             pages = self._details(wanted[done][2], wanted[done + len(parses) - 1][2])
             done += len(parses)
             pages = replaced(pages, **{ours: parses[theirs] for theirs, ours in _OF_THE_PARSE.items()})
+            if self._has_bodies:
+                pages = replaced(pages, body=self._bodies(pages))
             yield replaced(pages, **{column.name: pages[column.name].cast(column.type) for column in PAGES})
 
-    def _read(self, wanted: list[tuple[int, int, int]]) -> Iterator[pa.RecordBatch]:
+    def _read(self, wanted: list[tuple[int, int, int]]) -> Iterator[pa.Table]:
+        waiting: list[pa.RecordBatch] = []
         for number, group in groupby(wanted, key=lambda each: each[0]):
             segment, file = self._parses.files[number]
-            rows = [row for _, row, _ in group]
             with segment.reader("parse", file, _OF_THE_PARSE) as reader:
-                yield from reader.take(rows, _BATCH_ROWS)
-
-    def _joined(self, pieces: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-        waiting: list[pa.RecordBatch] = []
-        size = rows = 0
-        for piece in pieces:
-            waiting.append(piece)
-            size, rows = size + piece.nbytes, rows + len(piece)
+                for piece in reader.take([row for _, row, _ in group], _BATCH_ROWS):
+                    waiting.append(piece)
+                    if (
+                        sum(each.nbytes for each in waiting) >= _BATCH_BYTES
+                        or sum(map(len, waiting)) >= _BATCH_ROWS
+                    ):
+                        yield pa.Table.from_batches(waiting)
+                        waiting = []
             # A body may be far larger than its text, but one file's bodies fit.
-            if size >= _BATCH_BYTES or rows >= _BATCH_ROWS or self._has_bodies:
+            if waiting and (self._has_bodies or number == wanted[-1][0]):
                 yield pa.Table.from_batches(waiting)
-                waiting, size, rows = [], 0, 0
-        if waiting:
-            yield pa.Table.from_batches(waiting)
+                waiting = []
+
+    def _bodies(self, pages: pa.Table) -> pa.Array:
+        places = list(schemas.rows_of(pages, ("file_index", "fetch_row")))
+        bodies = {}
+        for number, group in groupby(
+            sorted(each for each in set(places) if each[0] is not None), itemgetter(0)
+        ):
+            (segment, file), rows = self._fetch_files[number], [row for _, row in group]
+            with segment.reader("fetch", file, ["body"]) as reader:
+                found = (body for batch in reader.take(rows) for body in batch["body"].to_pylist())
+                bodies |= {(number, row): body for row, body in zip(rows, found, strict=True)}
+        return pa.array(map(bodies.get, places), pa.binary())
 
     def _note_fetches(self, first: int, last: int) -> None:
         sent = (
@@ -97,7 +110,7 @@ class PageReader:
             self._db,
             "fetched",
             f"""
-            select place, got.fetch_time, authenticated, file_index, {sent}
+            select place, got.fetch_time, authenticated, file_index, file_row_number as fetch_row, {sent}
             from {numbered_rows(self._fetch_files, "fetch")} got
             join due on got.url = page and got.segment = due.segment
             where got.status = {Status.FETCH_SUCCESS} and place between {first} and {last}
@@ -107,20 +120,14 @@ class PageReader:
     def _details(self, first: int, last: int) -> pa.Table:
         here = f"where place between {first} and {last}"
         texts = f"select place, list_sort(list(anchor))[:{self._config.max_inlinks}] as texts"
-        body = bodies = ""
-        if self._has_bodies:
-            numbers = self._db.execute(f"select distinct file_index from fetched {here}").fetchall()
-            rows = numbered_rows([self._fetch_files[number] for (number,) in numbers], "fetch")
-            found = f"select url as page, segment, any_value(body) as body from {rows} group by all"
-            body, bodies = ", body", f"left join ({found}) using (page, segment)"
         return sql.fetch(
             self._db,
             f"""
             select url, host, segment, lower(hex(signature)) as signature, score, boost, got.fetch_time,
                 nullif(modified_time, 0)::bigint as modified_time, coalesce(texts, []) as anchors,
                 coalesce(headers, '') as headers, metadata, authenticated,
-                place, is_stale, is_rival, held, old_fingerprint {body}
+                place, is_stale, is_rival, held, old_fingerprint, file_index, fetch_row
             from (from due {here}) left join (from fetched {here}) got using (place)
             left join ({texts} from anchor_texts {here} group by place) using (place)
-            {bodies} order by place""",
+            order by place""",
         )

@@ -21,18 +21,19 @@ _LONGEST_HEADING = 200
 # Where to cut a long block, best first: after a line, a sentence or a word.
 _CUTS = tuple(map(re.compile, (r"(?s).*\n", r"(?s).*(?:[.!?] |[。！？])", r"(?s).* ")))
 
+# Each starts with a plain character or class, which the engine can skip ahead to.
 _LINE_START = re.compile(
-    rf"^(?:{_TABLE_RULE}$|-{{3,}}$|(?:[ >]|#{{1,6}} |[-*+:] |\d+\. |\| )+)", re.MULTILINE
+    rf"\n(?:{_TABLE_RULE}$|-{{3,}}$|(?:[ >]|#{{1,6}} |[-*+:] |\d+\. |\| )+)", re.MULTILINE
 )
 _INLINE = re.compile(
-    r"""(?=[\\`\]!\[*~|<&])(?:
-      \\(?P<escaped>[!-/:-@\[-`{-~]) | \\$
-    | (?P<ticks>`++)(?P<code>.{1,2000}?)(?<!`)(?P=ticks)(?!`)
-    | \]\((?:<[^<>\n]*+>|(?:\\.|[^()\s]|\([^()\s]*+\))*+)\)
-    | <(?P<address>[a-z]+:[^<>\s]++)>
-    | (?P<entity>&\#?\w++;)
-    | (?P<gap>\||<br>)
-    | !?\[ | \*++ | ~~)""",
+    r"""[\\`\]!\[*~|<&](?:
+      (?<=\\)(?:(?P<escaped>[!-/:-@\[-`{-~])|$)
+    | (?<=`)(?P<ticks>`*+)(?P<code>.{1,2000}?)(?<!`)`(?P=ticks)(?!`)
+    | (?<=\])\((?:<[^<>\n]*+>|(?:[^()\s\\]++|\\.|\([^()\s]*+\))*+)\)
+    | (?<=<)(?P<address>[a-z]+:[^<>\s]++)>
+    | (?<=&)(?P<entity>\#?\w++;)
+    | (?<=\|)(?P<gap>)
+    | (?<=!)\[ | (?<=\[) | (?<=\*)\** | (?<=~)~)""",
     re.MULTILINE | re.VERBOSE,
 )
 
@@ -79,11 +80,14 @@ def plain_text(markdown: str) -> str:
     parts = (
         "\n".join(_code_lines(block))
         if _FENCE.match(block.partition("\n")[0])
-        else _INLINE.sub(_unmarked, _LINE_START.sub("", block))
+        else _INLINE.sub(_unmarked, _LINE_START.sub("\n", f"\n{block}"))
         for block, _ in (_blocks(markdown) if "```" in markdown or "~~~" in markdown else [(markdown, 0)])
     )
-    lines = (" ".join(line.split()) for part in parts for line in part.split("\n"))
-    return "\n".join(filter(None, lines))
+    lines = (line for part in parts for line in part.split("\n") if line)
+    tidy = [
+        line.strip() if line.isprintable() and "  " not in line else " ".join(line.split()) for line in lines
+    ]
+    return "\n".join(filter(None, tidy))
 
 
 def _unmarked(found: re.Match[str]) -> str:
@@ -109,7 +113,7 @@ def _blocks(markdown: str) -> Iterator[tuple[str, int]]:
                 yield "\n".join(lines), 0
                 lines, fence = [], ""
             continue
-        heading, opening = _HEADING.match(line), _FENCE.match(line)
+        heading, opening = _HEADING.match(line), ("```" in line or "~~~" in line) and _FENCE.match(line)
         is_term = line.endswith("}") and _ANCHOR.search(line)
         if lines and (heading or is_term or opening or not line.strip()):
             yield "\n".join(lines), 0

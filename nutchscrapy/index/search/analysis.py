@@ -39,7 +39,7 @@ _LONGEST_WORD_BYTES = 130
 _PLUS_PLUS = re.compile(r"\+\+(?<=\b[cCgG]\+\+)")
 _SHARP = re.compile(r"#(?<=\b[cCfF]#)(?!\w)")
 _NOT_SPACE = re.compile(r"[^ \t\n\f\r]+")
-_REMEMBERED_WORDS = 20_000
+_REMEMBERED_WORDS = 100_000
 
 
 class BasicAnalyser:
@@ -90,6 +90,8 @@ class Analysis:
         self.is_word_by_word = getattr(self._analyser, "word_by_word", False)
         # For the short texts of queries and snippets.
         self.words = lru_cache(_REMEMBERED_WORDS)(self._words)
+        # For indexing a spelling at a time.
+        self.spelling = lru_cache(_REMEMBERED_WORDS)(self.spaced)
 
     def spaced(self, text: str) -> str:
         """The words with spaces between. Call it under `blamed`."""
@@ -99,9 +101,12 @@ class Analysis:
         return blaming(self._name)
 
     def _words(self, text: str) -> tuple[str, ...]:
-        with self.blamed():
+        try:
             # Split as the index splits it.
             return tuple(_NOT_SPACE.findall(self.spaced(text)))
+        except Exception:
+            with self.blamed():  # only now, since it costs more than a word does
+                raise
 
 
 @cache

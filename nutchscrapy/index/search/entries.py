@@ -155,5 +155,5 @@ def _analysed(texts: pa.Array, analysis: Analysis) -> list[str]:
             return list(map(analysis.spaced, texts.to_pylist()))
     pieces = pc.ascii_split_whitespace(texts)
     with analysis.blamed():
-        words = by_distinct(pieces.values, analysis.spaced)
+        words = by_distinct(pieces.values, analysis.spelling)
     return list(pc.binary_join(pa.ListArray.from_arrays(pieces.offsets, words), _SPACE).to_pylist())

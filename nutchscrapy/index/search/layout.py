@@ -17,6 +17,7 @@ EDGE = "\x1e"
 ACCESS = {False: "public", True: "login", None: "unknown"}
 # Raised when the fields or their contents change, which has every index built again.
 _VERSION = 2
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class StoredPage(NamedTuple):
@@ -51,7 +52,7 @@ class StoredSection(NamedTuple):
 
 
 def encoded(stored: StoredPage | StoredSection) -> bytes:
-    return json.dumps(stored, ensure_ascii=False).encode()
+    return _as_json(stored).encode()
 
 
 def key_of(text: str) -> int:

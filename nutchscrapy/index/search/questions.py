@@ -59,7 +59,11 @@ class Questions:
 
     def telling(self, clauses: Sequence[Clause]) -> list[Clause]:
         """Without the plain words that say little."""
-        return [each for each in clauses if not (each.is_plain and self._says_little(each.terms[0].text))]
+        return [
+            each
+            for each in clauses
+            if not (each.is_plain and all(self._says_little(t.text) for t in each.terms))
+        ]
 
     def _says_little(self, word: str) -> bool:
         word = word.lower().rstrip("?,")

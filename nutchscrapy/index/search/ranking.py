@@ -12,6 +12,7 @@ from nutchscrapy.config import Config
 from nutchscrapy.index.search.extension_points import Words
 from nutchscrapy.index.search.layout import EDGE
 from nutchscrapy.index.search.query import Clause, Term
+from nutchscrapy.index.search.questions import Questions
 from nutchscrapy.index.search.restrictions import RESTRICTIONS, host_query
 
 # tantivy multiplies a score by log2(2 + weight), which cannot be under 1. Scores are divided by this after.
@@ -35,6 +36,7 @@ def weight_of(boost: float, anchors: int, characters: int) -> float:
 class Ranking:
     def __init__(self, pages: Schema, sections: Schema, words: Words, config: Config) -> None:
         self._pages, self._sections, self._words, self._config = pages, sections, words, config
+        self.questions = Questions(config.search_language)
 
     def searchable(self, clauses: Iterable[Clause]) -> list[Clause]:
         """Without the terms that have no words, such as `&`."""
@@ -66,7 +68,10 @@ class Ranking:
 
     def sections(self, clauses: Sequence[Clause], *, is_loose: bool = False) -> Query:
         """Keywords must find the best place to show, where they are near each other or in the heading."""
-        schema, phrases = self._sections, self._phrases(clauses)
+        schema, phrases = (
+            self._sections,
+            self._phrases(self.questions.telling(clauses)) or self._phrases(clauses),
+        )
         parts = [_together(schema, "text", phrase) for phrase in dict.fromkeys(phrases)]
         for pair in _pairs(phrases):
             near = Query.phrase_query(schema, "text", list(pair), 0 if is_loose else _NEAR_WORDS)

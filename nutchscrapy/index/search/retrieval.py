@@ -18,8 +18,8 @@ from nutchscrapy.index.search.snapshot import Match, Snapshot
 Nearest = Callable[[int, Collection[int] | None], dict[int, float]]
 
 # Only this many of the best pages are lifted. It costs too much to try every match.
-_RERANKED = 50
-_SECTIONS, _NEAREST = 300, 200
+_RERANKED, _RERANKED_BY_SECTIONS_OF_KEYWORDS = 50, 20
+_SECTIONS_PER_PAGE, _NEAREST = 5, 200
 # When a query allows at most this many pages, only their vectors are compared. Otherwise more are fetched.
 _FEW_PAGES, _SECTIONS_OF_FEW_PAGES, _NEAREST_BEFORE_FILTERS = 500, 20_000, 2000
 # The most pages that are hits without having the words.
@@ -77,7 +77,9 @@ class Retrieval:
         of_sections, of_meaning = self._shares()
         signals = [(near, _MEANING * of_meaning)]
         if of_sections:
-            signals += self._by_sections(pool, of_sections * (_BESIDE_MEANING if near else 1))
+            best = ranked[: _RERANKED if self._is_loose else _RERANKED_BY_SECTIONS_OF_KEYWORDS]
+            pages = {match.page for match in (*best, *nearest_pages)}
+            signals += self._by_sections(pages, of_sections * (_BESIDE_MEANING if near else 1))
         if not self._is_loose:
             for nearness in self._ranking.nearness(self._clauses):
                 for match in self._pages(nearness, len(pool), pool)[1]:
@@ -95,9 +97,9 @@ class Retrieval:
         if per_site:
             ranked = self._shared(ranked, wanted, per_site, limit if total > limit else 0)
         unmatched = {match.page for match in nearest_pages if not match.score}
-        # A page that has the keywords shows where it has them.
+        # A page that has a name shows where it has it.
         return Found(
-            total, len(unmatched), ranked, _best_sections(signals[:2], pool if self._is_loose else unmatched)
+            total, len(unmatched), ranked, _best_sections(signals[:2], pool if of_sections else unmatched)
         )
 
     def _shares(self) -> tuple[float, float]:
@@ -107,8 +109,8 @@ class Retrieval:
         return _OF_A_QUESTION if self._is_loose else _OF_A_NAME if is_name else _OF_KEYWORDS
 
     def _by_sections(self, pages: Collection[int], share: float) -> list[_Signal]:
-        query = self._ranking.sections(self._clauses, is_loose=True)
-        if not (best := self._snapshot.sections(query, _SECTIONS, pages)):
+        query = self._ranking.sections(self._clauses, is_loose=self._is_loose)
+        if not (best := self._snapshot.sections(query, _SECTIONS_PER_PAGE * len(pages) + 1, pages)):
             return []
         firsts = self._snapshot.sections(query, len(pages), pages, first=True)
         most = best[0].score

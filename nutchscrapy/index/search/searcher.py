@@ -23,7 +23,6 @@ from nutchscrapy.index.search.extension_points import QUERY_FILTERS, SUMMARISERS
 from nutchscrapy.index.search.files import SearchFiles
 from nutchscrapy.index.search.model import Model, load_model
 from nutchscrapy.index.search.query import FIELDS, Clause, Term, parse
-from nutchscrapy.index.search.questions import Questions
 from nutchscrapy.index.search.ranking import Ranking, wanted_terms
 from nutchscrapy.index.search.refresh import refresh
 from nutchscrapy.index.search.restrictions import DATES, day_of
@@ -61,7 +60,6 @@ class Searcher:
         self._analysis = Analysis(self._config)
         self._files = files = SearchFiles(self._root / "index", self._analysis)
         self._ranking = Ranking(files.pages.schema, files.sections.schema, self._analysis.words, self._config)
-        self._questions = Questions(self._config.search_language)
         self._filters = QUERY_FILTERS.build_all(self._config)
         self._summariser = SUMMARISERS.build(self._config.search_summariser, self._config)
         self._opening = threading.Lock()
@@ -148,18 +146,18 @@ class Searcher:
         def find(clauses: list[Clause], *, is_loose: bool) -> tuple[list[Clause], Found]:
             nearest = self._nearest(clauses)
             if is_loose:
-                clauses = self._ranking.searchable(self._questions.loosened(clauses))
+                clauses = self._ranking.searchable(self._ranking.questions.loosened(clauses))
             retrieval = Retrieval(snapshot, self._ranking, clauses, nearest, is_loose=is_loose)
             # One more than is shown tells whether another page follows.
             return clauses, retrieval.find(start + rows + 1, per_site)
 
         speller = Speller(snapshot, self._ranking, self._analysis)
         clauses = speller.with_options(clauses)
-        is_question = self._questions.is_question(query, clauses)
+        is_question = self._ranking.questions.is_question(query, clauses)
         used, found = (clauses, Found(0, 0, [], {})) if is_question else find(clauses, is_loose=False)
         notes, corrected = [], ""
         if not found.by_words:
-            meant = speller.corrections(self._questions.telling(clauses), needs_all=not is_question)
+            meant = speller.corrections(self._ranking.questions.telling(clauses), needs_all=not is_question)
             clauses = [_respelled(clause, meant) for clause in clauses]
             if meant:
                 corrected = _respelled_query(query, meant)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate
 
 from nutchscrapy.config import Config
@@ -25,16 +25,18 @@ _Place = tuple[int, int, int]
 class BasicSummariser:
     def __init__(self, config: Config) -> None:
         self._length = config.summary_length
+        # Ours keeps the first letter of a plain word. Another analyser may make anything of it.
+        self._keeps_initials = config.search_analyser == Config.search_analyser
 
     def __call__(self, text: str, terms: Sequence[str], words: Words, /) -> Snippet:
-        places = sorted(_places(text, terms, words))
-        start, end, opening = self._passage(text, self._best(places[:_PLACES_TRIED], places))
+        places = sorted(_places(text, terms, words, self._keeps_initials))
+        start, end, opening = self._passage(text, self._best(places))
         shift = len(opening) - start
         spans = ((first + shift, min(last, end) + shift) for first, last, _ in places if start <= first < end)
         passage = text[start:end].replace("\n", " ")
         return Snippet(f"{opening}{passage}{' …' if end < len(text) else ''}", _merged(spans))
 
-    def _best(self, tried: list[_Place], places: list[_Place]) -> int:
+    def _best(self, places: list[_Place]) -> int:
         """The place that most of the terms follow, and that soonest."""
 
         def worth(place: _Place) -> tuple[int, int]:
@@ -42,7 +44,9 @@ class BasicSummariser:
             firsts = {term: end for start, end, term in reversed(places) if place[0] <= start < reach}
             return len(firsts), place[0] - max(firsts.values()) if len(firsts) > 1 else 0
 
-        return max(tried, key=worth)[0] if tried else 0
+        if len({term for _, _, term in places}) < 2:
+            return places[0][0] if places else 0
+        return max(places[:_PLACES_TRIED], key=worth)[0]
 
     def _passage(self, text: str, place: int) -> tuple[int, int, str]:
         """From a little before the place: the start of its sentence if that is near, else of a word."""
@@ -75,14 +79,16 @@ def shortened(snippet: Snippet, limit: int) -> Snippet:
     return Snippet(text, tuple(span for span in spans if span[0] < span[1]))
 
 
-def _places(text: str, terms: Sequence[str], words: Words) -> Iterator[_Place]:
+def _places(text: str, terms: Sequence[str], words: Words, keeps_initials: bool = False) -> Iterator[_Place]:
     """A phrase that runs over the end of a sentence or a line has a place on each side."""
-    is_plain = text.isascii() or not _UNUSUAL_LETTER.search(text)
+    phrases = [list(words(term)) for term in terms]
+    pattern = _ASCII_WORD if text.isascii() or not _UNUSUAL_LETTER.search(text) else _any_word()
+    if keeps_initials and pattern is _ASCII_WORD and phrases and all(len(phrase) == 1 for phrase in phrases):
+        pattern = _words_starting("".join(sorted({phrase[0][0] for phrase in phrases})))
     # The words are at the odd indexes, and what separates them at the even ones.
-    pieces = (_ASCII_WORD if is_plain else _any_word()).split(text)
+    pieces = pattern.split(text)
     analysed = list(map(words, pieces[1::2]))
     sequence = [word for each in analysed for word in each]
-    phrases = [list(words(term)) for term in terms]
     if not any(phrase[0] in sequence for phrase in phrases if phrase):
         return
     indexes = [index for index, each in zip(range(1, len(pieces), 2), analysed, strict=True) for _ in each]
@@ -108,6 +114,14 @@ def _merged(spans: Iterable[tuple[int, int]]) -> Spans:
             start, end = earlier[0], max(end, earlier[1])
         merged.append((start, end))
     return tuple(merged)
+
+
+@lru_cache(512)
+def _words_starting(initials: str) -> re.Pattern[str]:
+    """Most words need no analysis, since they cannot be the query's."""
+    if not (initials.isascii() and initials.isalpha()):
+        return _ASCII_WORD
+    return re.compile(rf"([{initials}{initials.upper()}](?<![A-Za-z].)[A-Za-z]*(?:\+\+|#)?)")
 
 
 @cache
