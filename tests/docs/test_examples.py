@@ -109,3 +109,12 @@ def test_the_page_on_extending(follow, site, tmp_path):
     (crawl / "segments").rename(tmp_path / "unmerged")
     (tmp_path / "priced").rename(crawl / "segments")
     assert rows(crawl, "select text from pages order by 1") == [("Kettle\n20",), ("Teapot\n15",)]
+
+
+@pytest.mark.ci
+def test_the_guide_to_an_assistant(follow, site, tmp_path):
+    pytest.importorskip("onnxruntime")
+    first_hit = follow("assistant.md").partition("1. ")[2].partition("2. ")[0]
+    assert site.url("/product/0") in first_hit and site.paths().count("/") == 2
+    assert list(tmp_path.glob("crawl/index/vectors/*/*"))
+    assert feed(tmp_path / "latest/part-00000.jsonl") == feed(tmp_path / "latest/deleted.jsonl") == []

@@ -96,6 +96,9 @@ def test_every_command_works_on_dask_and_s3(bench, crawl, s3, tmp_path):
             assert jsonl(ran(*exporting, "-where", "language = 'en'", "-with", "language")) == looped
             assert bodies(ran(*exporting, "-format", "parquet", "-with", "body"), "parquet") == BODIES
             assert set(markdown(ran(*exporting, "-format", "markdown"))) == set(WEB)
+            chunks = ran(*exporting, "-chunks")
+            assert jsonl(chunks) == jsonl(export(bench, "-chunks")[0]) != []
+            assert jsonl(ran(*exporting, "-chunks", "-since", f"{root}/{chunks.name}")) == []
             records = warc(ran("warc", "OUT", "-dir", f"{root}/crawl/segments"))
             assert {record.url: record.payload for record in records} == BODIES
             files = dumped(ran("dump", "-segment", f"{root}/crawl/segments", "-outputDir", "OUT"))

@@ -9,7 +9,7 @@ import pytest
 from nutchscrapy.config import Config
 from tests.cli.running import failure, nutch, snapshot
 from tests.exporting.reading import crawled
-from tests.shared import IMPORT_PATH
+from tests.shared import CHECKOUT
 from tests.steps.bench import A, Bench, page
 from tests.webserver import Reply
 
@@ -104,7 +104,7 @@ def test_changes_why_status_and_an_index_that_is_behind(bench):
 def test_the_command_speaks_over_stdio(bench, tmp_path):
     command = ["-m", "nutchscrapy", "mcp", str(bench.root)]
     server = mcp.StdioServerParameters(
-        command=sys.executable, args=command, env={**os.environ, "PYTHONPATH": IMPORT_PATH}
+        command=sys.executable, args=command, env={**os.environ, "PYTHONPATH": str(CHECKOUT)}
     )
     assert called(server, ("search", {"query": "buoy3"}))[0]["total"] == 1
     assert "there is no crawl" in failure("mcp", tmp_path / "missing")

@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 import nutchscrapy
-from tests.cli.running import nutch
+from nutchscrapy.config import Config
+from nutchscrapy.readers.access import count_by_access
+from nutchscrapy.store.crawl import CrawlFolder
+from tests.cli.running import failure, nutch
 from tests.commands import rows, scrapy_crawl
 from tests.released import crawls
 from tests.spiders.project import by_price
@@ -35,6 +38,7 @@ def test_a_finished_crawl_is_searched_and_recrawled(release, web, tmp_path):
     crawls.unpack(release / "finished.tar.xz", tmp_path)
     crawl, site = tmp_path / "crawl", crawls.site_of(web, "finished")
     assert site.url("/article/7") in nutch("search", crawl, '"tide table 7"').stdout
+    assert "cannot tell whether a login was needed" in failure("nutchserver", crawl, "-public")
 
     articles = crawls.serve_articles(site, site.page("/new", html("New", text="A lighthouse.")))
     scrapy_crawl(tmp_path, refetch="all")
@@ -46,6 +50,7 @@ def test_a_finished_crawl_is_searched_and_recrawled(release, web, tmp_path):
     assert site.url("/new") in nutch("search", crawl, "lighthouse").stdout
     assert site.url("/article/7") in nutch("search", crawl, '"tide table 7"').stdout
     assert "/private" not in site.paths()
+    assert count_by_access(CrawlFolder(crawl), Config()).keys() == {False}
 
 
 def test_earlier_pages_get_the_newer_columns_without_a_fetch(release, tmp_path):

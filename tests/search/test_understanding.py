@@ -134,3 +134,11 @@ def test_languages_and_dates_filter(searcher, restriction, expected):
 @pytest.mark.parametrize("date", ["yesterday", "2024-13", "31-03-2024", "20240331", "0000"])
 def test_what_is_no_date_gets_a_message(searcher, date):
     assert searcher.search(f"hafen after:{date}").message.startswith("after: needs a date, such as")
+
+
+@pytest.mark.parametrize(("language", "expected"), [("german", ["hafen"]), ("turkish", ["hafen", "rest"])])
+def test_a_language_may_have_small_words_of_its_own(tmp_path, language, expected):
+    searcher = indexed(
+        tmp_path, page("hafen", "Der Hafen"), page("rest", "Wo ist der"), search_language=language
+    )
+    assert sorted(names(searcher.search("Wo ist der alte Hafen?"))) == expected

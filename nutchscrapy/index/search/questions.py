@@ -26,10 +26,11 @@ _PUNCTUATION = re.compile(r"[-_./:,;()?!¿'’\s]+")
 
 class Questions:
     def __init__(self, language: str) -> None:
-        builder = TextAnalyzerBuilder(Tokenizer.raw())
+        self._unless_stopped = TextAnalyzerBuilder(Tokenizer.raw()).build().analyze
         with suppress(ValueError):  # tantivy has no list for some languages
-            builder = builder.filter(Filter.stopword(language)) if language != "english" else builder
-        self._unless_stopped = builder.build().analyze
+            if language != "english":
+                builder = TextAnalyzerBuilder(Tokenizer.raw()).filter(Filter.stopword(language))
+                self._unless_stopped = builder.build().analyze
         self._own = _ENGLISH if language in ("english", "none") else frozenset()
 
     def is_question(self, query: str, clauses: Sequence[Clause]) -> bool:
