@@ -92,7 +92,7 @@ class PageReader:
 
     def _bodies(self, pages: pa.Table) -> pa.Array:
         places = list(schemas.rows_of(pages, ("file_index", "fetch_row")))
-        bodies = {}
+        bodies: dict[tuple[int, int], bytes | None] = {}
         for number, group in groupby(
             sorted(each for each in set(places) if each[0] is not None), itemgetter(0)
         ):
