@@ -49,7 +49,7 @@ def restored(
         stack.callback(spare.folder.delete_all)
         spare.folder.make()
         parser = stack.enter_context(closing(SegmentParser(job))) if parse else None
-        files = files_of(known.values(), "fetch")
+        files = files_of(known.values(), "fetch") + files_of(known.values(), "past")
         with views.reader(job.config.memory_mb) as db:
             wanted = f"from {rows_of(moved, 'fetch')} where moved and {sql.quote(url)} in ('', url)"
             _find_holders(db, files, wanted, segments if newest_only else [])

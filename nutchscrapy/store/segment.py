@@ -145,9 +145,9 @@ class Segment(Dataset):
         return rows_of([self], part)
 
     def tables(self, part: Part) -> Iterator[pa.Table]:
-        """A part, one file at a time."""
+        """A part, one file at a time, with bodies as they are stored."""
         for file in self.files(part):
-            with self.reader(part, file) as reader:
+            with ParquetReader(self.path(file), SCHEMAS[part]) as reader:
                 yield reader.read()
 
     def reader(self, part: Part, file: DataFile, columns: Iterable[str] | None = None) -> ParquetReader:

@@ -32,7 +32,7 @@ HAS_BODY = f"content_type is not null and status != {Status.FETCH_GONE}"
 PLACE = "url, content_type, fetch_time, fetch_file, fetch_row, parse_file, parse_row"
 
 _ANSWERS = (Status.FETCH_SUCCESS, Status.FETCH_REDIR_TEMP, Status.FETCH_REDIR_PERM, Status.FETCH_GONE)
-_PIECE_ROWS, _ROWS_WITH_BODIES = 16_384, 2048
+_PIECE_ROWS, _ROWS_WITH_BODIES, _DECODED_AT_ONCE = 16_384, 2048, 16
 _SIGNPOST_CHARACTERS = 300
 _PIECE_BYTES = 8 * 1024 * 1024
 
@@ -146,8 +146,15 @@ class Shard:
                 piece = piece.append_column("segment", pa.repeat(segment, len(piece)))
                 for reader, file in zip(readers, files, strict=True):
                     piece = reader.added_to(piece, file)
-                yield bodies.decoded(piece).drop_columns(bodies.ENCODING) if decodes else piece
+                yield from _decoded(piece) if decodes else [piece]
             start += count
+
+
+def _decoded(pages: pa.Table) -> Iterator[pa.Table]:
+    """A few at a time, since decoded bodies are several times as large."""
+    step = len(pages) if pages[bodies.ENCODING].null_count == len(pages) else _DECODED_AT_ONCE
+    for start in range(0, len(pages), step):
+        yield bodies.decoded(pages.slice(start, step)).drop_columns(bodies.ENCODING)
 
 
 class _Reader:
