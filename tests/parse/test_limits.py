@@ -63,6 +63,13 @@ def test_a_page_is_cut_once_its_tree_is_too_large(small_limits, html):
     assert page.tree.xpath("count(//*)") < 10_000
 
 
+def test_a_page_is_cut_once_it_has_too_much_text(small_limits, monkeypatch):
+    monkeypatch.setattr(tree, "MAX_TEXT_LENGTH", 25_000)
+    page = parse("x" * 100_000)
+    assert (len(page.text), page.metadata[TRUNCATED]) == (30_000, "text")
+    assert parse(f"<script>{'x' * 100_000}</script>after").text == "after"
+
+
 def test_copies_of_a_long_address_are_one_link():
     assert len(parse("<p><a href='" + "x" * 100_000 + "'>" + "<p>x" * 2000).hrefs) == 1
 

@@ -13,6 +13,7 @@ from turbohtml import Document
 from nutchscrapy.config import Config
 from nutchscrapy.parse.document import Content
 from nutchscrapy.parse.mime import XHTML
+from nutchscrapy.parse.results import MAX_TEXT_LENGTH
 from nutchscrapy.text import decode_page
 
 TAGS = "parser.html.max.tags"
@@ -35,7 +36,7 @@ _FALLBACK_TAGS = 8000
 class Page:
     tree: Document
     encoding: str  # a Python codec's name
-    cut_at: str = ""  # the property that names the limit, if the page passed one
+    cut_at: str = ""  # the name of the limit, if the page passed one
 
 
 def read_page(
@@ -56,6 +57,9 @@ def read_page(
     while not limit and (end := min(_after_tags(html, end, _STEP_TAGS), end + _STEP_LENGTH, last)) < last:
         tree = _parse(html[:end] + "'\">")  # a tag that is cut short counts too
         limit = TAGS if _is_larger(tree, most_bytes) else NESTING if tree.xpath(too_deep) else ""
+        if not limit and end > MAX_TEXT_LENGTH:
+            remove_code(tree)
+            limit = "text" if cast(float, tree.xpath("string-length(/)")) > MAX_TEXT_LENGTH else ""
         del tree
     return Page(_parse(html[:end]), encoding, limit or (TAGS if end < len(html) else ""))
 
