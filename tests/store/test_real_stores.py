@@ -161,9 +161,13 @@ def test_an_upload_that_is_taken_for_a_leftover_starts_again(hdfs):
     assert folder.size("file") == hdfs_module.CHUNK_BYTES + 1
 
 
-def test_a_namenode_that_never_answers_is_given_up(monkeypatch):
-    monkeypatch.setattr(hdfs_module, "TIMEOUT_SECONDS", 0.2)
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        location = "hdfs://{}:{}/crawl".format(*silent.getsockname())
-        with pytest.raises(StorageError, match=r"no answer in 0.2 s \(tried for"):
+@pytest.mark.parametrize(("listens", "cause"), [(True, "no answer in 2 s"), (False, "Connection refused")])
+def test_a_namenode_that_is_silent_or_down_is_given_up(monkeypatch, listens, cause):
+    monkeypatch.setattr(hdfs_module, "TIMEOUT_SECONDS", 2 if listens else 60)
+    with socket.socket() as namenode:
+        namenode.bind(("127.0.0.1", 0))
+        if listens:
+            namenode.listen()
+        location = "hdfs://{}:{}/crawl".format(*namenode.getsockname())
+        with pytest.raises(StorageError, match=rf"{cause}.* \(tried for"):
             Folder(location, Config(s3_retry_seconds=0.3).storage).names()

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import asyncio
+import atexit
 import functools
 import itertools
 import posixpath
 import re
 import secrets
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from hdfs_native import AsyncClient, AsyncFileReader, AsyncFileWriter, FileStatus, WriteOptions
+from hdfs_native import Client, FileStatus, FileWriter, WriteOptions
 
 from nutchscrapy.config.areas.storage import Storage
 from nutchscrapy.errors import InputError, StorageError
@@ -25,8 +27,10 @@ T = TypeVar("T")
 
 # The most that one call carries, so that each has the same time limit.
 CHUNK_BYTES = 4 * 1024 * 1024
-_DELETES_AT_ONCE = 64
+_DELETES_AT_ONCE = 16
 _DEFAULT_PORT = 8020
+_THREAD = "nutchscrapy-hdfs"
+_EXIT_SECONDS = 5.0
 # To setTimes, this is Java's -1: leave the time as it is.
 _UNCHANGED = 2**64 - 1
 _NAME = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?|", re.ASCII)
@@ -51,14 +55,14 @@ class Hdfs(Store):
                 "Name the user with HADOOP_USER_NAME, or log in with kinit"
             )
         super().__init__(name, storage, label)
-        self._client: AsyncClient | None = None
+        self._client: Client | None = None
 
     def list(self, prefix: str) -> dict[str, Entry]:
         path = "/" + prefix.rstrip("/")
 
-        async def request(client: AsyncClient) -> dict[str, Entry]:
+        def request(client: Client) -> dict[str, Entry]:
             # A file lists itself.
-            found = [each async for each in client.list_status(path) if each.path != path]
+            found = [each for each in client.list_status(path) if each.path != path]
             return {posixpath.basename(each.path): _entry(each) for each in found}
 
         with suppress(FileNotFoundError):
@@ -115,8 +119,9 @@ class Hdfs(Store):
         return None
 
     def delete(self, *keys: str) -> None:
-        async def request(some: tuple[str, ...], client: AsyncClient) -> None:
-            await asyncio.gather(*(client.delete(f"/{key}") for key in some))
+        def request(some: tuple[str, ...], client: Client) -> None:
+            for future in [_started(functools.partial(client.delete, f"/{key}")) for key in some]:
+                future.result()
 
         for start in range(0, len(keys), _DELETES_AT_ONCE):
             with suppress(FileNotFoundError):
@@ -146,7 +151,7 @@ class Hdfs(Store):
         return _entry(self._try(key, lambda client: client.get_file_info(f"/{key}")))
 
     def _chunks(self, key: str, start: int = 0, length: int | None = None) -> Iterator[bytes]:
-        file: AsyncFileReader = self._try(key, lambda client: client.read(f"/{key}"))
+        file = self._try(key, lambda client: client.read(f"/{key}"))
         end = len(file) if length is None else min(len(file), start + length)
         for place in range(start, end, CHUNK_BYTES):
             size = min(CHUNK_BYTES, end - place)
@@ -172,28 +177,22 @@ class Hdfs(Store):
             raise
         return _entry(written).version
 
-    def _send(self, key: str, request: Callable[[AsyncClient], Awaitable[T]]) -> T:
+    def _send(self, key: str, request: Callable[[Client], T]) -> T:
         return self._persist(key, lambda: self._try(key, request))
 
-    def _try(self, key: str, request: Callable[[AsyncClient], Awaitable[T]]) -> T:
-        """The client has no time limit for a NameNode, and only its asynchronous calls can be given up."""
+    def _try(self, key: str, request: Callable[[Client], T]) -> T:
+        """The client itself would wait for ever for a NameNode that is cut off."""
         with _connecting:
             client = self._client = self._client or self._connect()
-            loop = _event_loop()
-
-        async def bounded() -> T:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                return await request(client)
-
         try:
-            return asyncio.run_coroutine_threadsafe(bounded(), loop).result()
+            return _started(lambda: request(client)).result(TIMEOUT_SECONDS)
         except TimeoutError:
             self._client = None  # its connections may lead nowhere
             raise PassingFailure(f"no answer in {TIMEOUT_SECONDS:g} s") from None
         except (OSError, RuntimeError) as error:
             raise self._translated(key, error) from error
 
-    def _connect(self) -> AsyncClient:
+    def _connect(self) -> Client:
         # Retries are ours. In a random order, a NameNode that hangs is not the first to be asked every time.
         options = {
             "dfs.client.failover.max.attempts": "3",
@@ -203,10 +202,10 @@ class Hdfs(Store):
         try:
             # As in Hadoop, a name with no port is a host's unless it is configured as a nameservice.
             with suppress(RuntimeError):
-                return AsyncClient(self.url("") if self.name else None, options)
+                return Client(self.url("") if self.name else None, options)
             has_no_port = self.name and not self.name.rpartition(":")[2].isdigit()
             url = f"{self.url('')}:{_DEFAULT_PORT}" if has_no_port else self.url("")
-            return AsyncClient(url if self.name else None, options)
+            return Client(url if self.name else None, options)
         except (OSError, RuntimeError) as error:
             advice = "HADOOP_CONF_DIR must name the folder of the cluster's core-site.xml and hdfs-site.xml"
             raise InputError(f"cannot use {self.url('')}/: {_cause(error)}. {advice}") from error
@@ -223,29 +222,40 @@ class Hdfs(Store):
         return PassingFailure(cause)
 
 
-async def _close(client: AsyncClient, file: AsyncFileWriter, path: str, size: int) -> FileStatus:
-    """The client sleeps for half a second if the last block has yet to be reported. We ask again sooner."""
-    wait = 0.004
-    while True:
-        closing = asyncio.ensure_future(file.close())
+def _started(work: Callable[[], T]) -> Future[T]:
+    """In a thread of its own, since a call that hangs cannot be cancelled, only left behind."""
+    future: Future[T] = Future()
+
+    def run() -> None:
         try:
-            while not (await asyncio.wait([closing], timeout=(wait := min(2 * wait, 1.0))))[0]:
-                # The NameNode learns the length only once every DataNode has acknowledged all of the data.
-                if size and (await client.get_file_info(path)).length == size:
-                    break
-        finally:
-            closing.cancel()
-            await asyncio.wait([closing])
-        if not closing.cancelled():
-            closing.result()
-            return await client.get_file_info(path)
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name=_THREAD, daemon=True).start()
+    return future
 
 
-@functools.cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.SelectorEventLoop()
-    threading.Thread(target=loop.run_forever, name="nutchscrapy-hdfs", daemon=True).start()
-    return loop
+@atexit.register
+def _let_calls_end() -> None:
+    """One that returned while Python is shutting down would abort the process."""
+    give_up_at = time.monotonic() + _EXIT_SECONDS
+    for thread in threading.enumerate():
+        if thread.name == _THREAD:
+            thread.join(max(give_up_at - time.monotonic(), 0))
+
+
+def _close(client: Client, file: FileWriter, path: str, size: int) -> FileStatus:
+    """The client sleeps for half a second if the last block has yet to be reported. We ask again sooner."""
+    closing, pause = _started(file.close), 0.004
+    while not wait([closing], timeout=(pause := min(2 * pause, 1.0))).done:
+        # The NameNode learns the length only once every DataNode has acknowledged all of the data.
+        # Recovering the lease then does nothing but close the file, or says that it is too early.
+        with suppress(FileExistsError):
+            if size and client.get_file_info(path).length == size and client.recover_lease(path):
+                return client.get_file_info(path)
+    closing.result()
+    return client.get_file_info(path)
 
 
 def _entry(status: FileStatus) -> Entry:
