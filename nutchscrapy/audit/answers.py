@@ -14,13 +14,12 @@ from nutchscrapy.urls.rules import UrlRules
 # Browsers give up here too.
 MOST_HOPS = 20
 
-# If robots.txt fails in one of these ways, the server itself cannot be reached.
+# A server that was set aside for one of these failures cannot be reached at all.
 _UNREACHABLE = "(?:cannot resolve|cannot connect|certificate refused|TLS:).*"
-_NO_SERVER = rf"^(?:not requested: )?robots\.txt is unreachable \(({_UNREACHABLE})\)$"
+_SET_ASIDE = "(?:robots.txt is unreachable|[0-9]+ URLs failed in a row)"
+_NO_SERVER = rf"^(?:not requested: )?{_SET_ASIDE} \(({_UNREACHABLE})\)$"
 # These failures say nothing about the URL: it was never asked for.
-_NOT_ASKED = (
-    "^(not requested|robots.txt is unreachable|a middleware|the proxy answered|every page|[0-9]+ URLs failed)"
-)
+_NOT_ASKED = f"^(not requested|{_SET_ASIDE}|a middleware|the proxy answered|every page)"
 _VERDICT = f"""case
     when outcome = 'redirected' then 'redirect'
     when outcome = 'fetched' or http < 300 then 'live'
@@ -44,9 +43,11 @@ def keep_answers(now: Snapshot, checks: LinkChecks, rules: UrlRules, before: int
         f"select {columns}, null, fetch_time, false from {checks.rows()}",
         *[silent] * bool(sql.count(db, now.failing_servers())),
     ]
-    if before:
-        fetches = rows_of(now.segments, "fetch", "past")
-        sources.append(f"select {columns}, response_ms, fetch_time, true from {fetches}")
+    # The crawldb does not believe the answers of a site in an outage, but they are what a reader gets.
+    segments = [each for each in now.segments if before or each.state.get("held")]
+    sources.append(
+        f"select {columns}, response_ms, fetch_time, true from {rows_of(segments, 'fetch', 'past')}"
+    )
     described = f"""
         select url, time, response_ms, is_crawled, {outcomes.OUTCOME} as outcome,
             {outcomes.HTTP_STATUS} as http,

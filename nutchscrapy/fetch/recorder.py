@@ -65,6 +65,7 @@ class Recorder:
             tally.refusals[f"cut at {outcome.truncated}"] += 1
         elif outcome.status == Status.FETCH_GONE and outcome.http_status is None:
             tally.refusals[outcome.refusal] += 1
+            tally.blocked += 1
         try:
             self._writer.add(page, parse)
         except Exception as error:

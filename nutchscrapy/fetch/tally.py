@@ -21,6 +21,8 @@ class Tally:
     resumed: int = 0
     statuses: Counter[Status] = field(default_factory=Counter)
     answers: int = 0
+    # Those of `fetch_gone` for which no request was sent.
+    blocked: int = 0
     deferred: int = 0
     hosts: int = 0
     # Why URLs were not fetched, or not whole.
@@ -40,7 +42,7 @@ class Tally:
 
     @property
     def errors(self) -> int:
-        return self.statuses[Status.FETCH_RETRY]
+        return self.statuses[Status.FETCH_RETRY] + self.statuses[Status.FETCH_GONE] - self.blocked
 
     @property
     def pages_per_second(self) -> float:
@@ -56,6 +58,7 @@ class Tally:
             self.resumed += other.resumed
             self.statuses = self.statuses + other.statuses
             self.answers += other.answers
+            self.blocked += other.blocked
             self.deferred += other.deferred
             self.hosts += other.hosts
             self.refusals = self.refusals + other.refusals

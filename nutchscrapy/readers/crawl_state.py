@@ -39,6 +39,11 @@ def state_of(now: Snapshot) -> CrawlState:
     rounds = sum(each.state.get("run_started") == started for each in now.segments)
     if not pages:
         return CrawlState("empty", f"Nothing was fetched: {printable(_commonest_failure(now))}", True)
+    if now.outages:
+        origin, how = next(iter(now.outages.items()))
+        return CrawlState(
+            "unfinished", f"The last run met an outage: on {origin}, {printable(how)}. {kept}", True
+        )
     if not rounds and not any(each.files("origins") for each in now.segments):
         return CrawlState("finished", f"The last run fetched nothing: {_why_idle(now)}. {kept}", False)
     if waiting and rounds >= state.get("command", {}).get("depth", rounds):

@@ -91,7 +91,7 @@ class Figures:
     largest: list[HostFigures] = field(default_factory=list)
     slow: list[HostFigures] = field(default_factory=list)
     failing: list[HostFigures] = field(default_factory=list)
-    # From the hostdb: an origin that is failing as a whole, and why.
+    # An origin that is failing as a whole, and why.
     down: list[tuple[str, str]] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
     segments: int = 0
@@ -143,7 +143,8 @@ class FigureReader:
                 files = [file for role in _ROLES for file in crawldb.files(f"{role}-{part}")]
                 figures.include(summed(("part", part, news, *files), partial(_partition, now, part)))
             hosts = tuple(sorted(now.hostdb.manifest.file_names()))
-            figures.down = summed(("hosts", hosts), partial(_down, now))
+            down = dict(summed(("hosts", hosts), partial(_down, now))) | now.outages
+            figures.down = list(down.items())[:HOSTS_SHOWN]
             figures.state = summed(("state", crawldb.manifest.version, news, hosts), partial(state_of, now))
             for number, segment in list(enumerate(segments, 1))[-ROUNDS_SHOWN:]:
                 key = ("round", number, segment.identity, segment.is_fetched, now.progress_of(segment))

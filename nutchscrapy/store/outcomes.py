@@ -31,6 +31,7 @@ OUTCOME = f"""case
     when {_IS_BLOCKED} then 'blocked'
     when {_IS_EXCEPTION} or {_BY_CALLBACK} then 'failed'
     when status in ({", ".join(map(str, _REDIRECTS))}) then 'redirected'
+    when status = {Status.FETCH_RETRY} and http_status between 300 and 399 then 'redirected'
     when http_status < 300 or http_status = 304 then 'fetched'
     when http_status is null and protocol_status is null and status = {Status.DB_ORPHAN} then 'waiting'
     when status in ({", ".join(map(str, _FAILURES))}) or http_status >= 400 then 'failed'

@@ -127,6 +127,17 @@ class Snapshot:
         news = "news" if part is None else f"(from news where part = {part})"
         return f"(select url, trap, {', '.join(columns)} from {known} old full join {news} new using (url))"
 
+    @cached_property
+    def outages(self) -> dict[str, str]:
+        """The origins whose answers the last run has not believed, and what those answers were."""
+        run = self.segments and self.segments[-1].state.get("run_started")
+        last = [each for each in self.segments if run and each.state.get("run_started") == run]
+        return {
+            origin: how
+            for each in last or self.segments[-1:]
+            for origin, how in each.state.get("held", {}).items()
+        }
+
     def failing_servers(self) -> str:
         """SQL for the origins that fail as a whole, with their `problem`."""
         return f"""(

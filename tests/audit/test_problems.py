@@ -149,6 +149,7 @@ def test_a_second_night(tmp_path, web):
     site.close()
     scrapy_crawl(tmp_path, refetch="all", check=False, settings={"NUTCH_FETCHER_RETRY_TIMES": 0})
     assert "/" in urls("-only", "broken_link", "-since", "last")
+    assert "The last run met an outage" in nutch("status", tmp_path / "crawl").stdout
 
 
 def test_a_crawl_of_format_1_is_audited(tmp_path):

@@ -154,7 +154,7 @@ def test_the_dashboard(page, server, sites):
 def test_the_form_starts_a_crawl_that_the_dashboard_follows_and_stops(page, server, home, web):
     site, elsewhere = web.site(), web.site()
     site.page("/", html(escape(MARKUP), elsewhere.url(), *(f"/{number}" for number in range(500))))
-    site.page("*", html("Another"))
+    site.route("*", lambda request: Reply(404 if site.paths()[1:] == [request.path] else 200, body=html("A")))
     page.goto(server.link("/new"))
     assert_sound(page)
     expect(page.get_by_label("Name")).to_have_value("crawl-2")
@@ -167,7 +167,7 @@ def test_the_form_starts_a_crawl_that_the_dashboard_follows_and_stops(page, serv
     page.get_by_label("Pause").fill("0.3")
     page.get_by_role("button", name="Start").click()
     expect(page.locator("h1")).to_have_text("from the form")
-    expect(page.locator("#live")).to_contain_text("of 500 URLs")
+    expect(page.locator("#live")).to_contain_text("of 500 URLs, 1 error")
     assert_sound(page)
     page.get_by_role("button", name="Stop crawl").dblclick(delay=150)
     expect(page.locator("#jobs")).to_contain_text("Run the same command to go on")
