@@ -65,7 +65,8 @@ def test_a_hit_leads_to_its_section(searcher, query, fragment, headings):
     assert (hit.url, hit.link, hit.headings) == (f"{A}manual", f"{A}manual{fragment}", headings)
 
 
-def test_titles_are_highlighted(searcher):
+def test_titles_are_highlighted_and_not_repeated(searcher):
+    assert searcher.search("manual").hits[0].snippet.text.startswith("The harbour office")
     hit = searcher.search("manuals ebb").hits[0]
     assert marked(Snippet(hit.title, hit.title_highlights)) == "Harbour [manual]"
 

@@ -53,8 +53,15 @@ class Ranking:
         """Titles and link texts name what keywords ask for. They seldom hold the words of a question."""
         if is_loose:
             return Query.boolean_query(self.matching(clauses))
-        bonuses = (each for each in self._bonuses(self._phrases(clauses)) if each[1])
-        boosted = ((Occur.Should, Query.boost_query(*bonus)) for bonus in bonuses)
+        bonuses = list(self._bonuses(self._phrases(clauses)))
+        # A command's options are no part of its name.
+        if name := [
+            self._words(term.text) for term in wanted_terms(clauses) if not term.text.startswith("-")
+        ]:
+            bonuses.append(
+                (_together(self._pages, "names", [EDGE, *chain(*name), EDGE]), self._config.name_boost)
+            )
+        boosted = ((Occur.Should, Query.boost_query(*bonus)) for bonus in bonuses if bonus[1])
         return Query.boolean_query([*self.matching(clauses), *boosted])
 
     def host(self, name: str) -> Query:
@@ -104,8 +111,6 @@ class Ranking:
                 yield _together(schema, field, term), boost / (1 + is_phrase)
             for field, boost in {"text": 1, **fields}.items() if is_phrase else ():
                 yield from ((_together(schema, field, [word]), boost / 2) for word in dict.fromkeys(term))
-        if terms:
-            yield _together(schema, "names", [EDGE, *chain(*terms), EDGE]), config.name_boost
 
 
 def wanted_terms(clauses: Iterable[Clause]) -> list[Term]:

@@ -224,8 +224,11 @@ class Searcher:
         self, hit: Hit, snapshot: Snapshot, address: DocAddress, terms: Sequence[str], limit: int | None
     ) -> Hit:
         section = snapshot.section(address)
+        heading, _, rest = section.text.partition("\n")
+        # A snippet need not repeat the title.
+        text = rest if rest and heading in hit.title and heading in section.headings else section.text
         with blaming(self._config.search_summariser):
-            made = self._summariser(section.text + " …" * section.continues, terms, self._analysis.words)
+            made = self._summariser(text + " …" * section.continues, terms, self._analysis.words)
             snippet = Snippet(made) if isinstance(made, str) else Snippet(made.text, made.highlights)
         if limit is not None:  # headings are the page's text too
             return replace(hit, snippet=shortened(snippet, limit), anchor=section.anchor)

@@ -49,7 +49,8 @@ class Speller:
             written = re.compile(
                 rf"(?<![^\s\[(|`'\"])-{re.escape(word.terms[0].text.rstrip('?.,'))}(?![\w-])"
             )
-            return word if written.search(self._text_with(word, rest)) else clause
+            is_option = written.search(self._text_with(word, rest))
+            return Clause((Term(f"-{word.terms[0].text}"),)) if is_option else clause
 
         return list(map(as_meant, clauses)) if rest else list(clauses)
 
