@@ -42,6 +42,7 @@ def searcher(tmp_path_factory):
         ("what can I do to speed up slow queries", "index"),
         ("reclaim wasted storage?", "vacuum"),
         ('How do I reclaim "custom format" storage?', "dump"),
+        ("Why should I try pg_dump -Fc for the custom format?", "dump"),
         ("how do you do", "chatter"),
     ],
 )

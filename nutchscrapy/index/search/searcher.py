@@ -152,8 +152,8 @@ class Searcher:
             return clauses, retrieval.find(start + rows + 1, per_site)
 
         speller = Speller(snapshot, self._ranking, self._analysis)
-        clauses = speller.with_options(clauses)
         is_question = self._ranking.questions.is_question(query, clauses)
+        clauses = speller.with_options(clauses, needs_all=not is_question)
         used, found = (clauses, Found(0, 0, [], {})) if is_question else find(clauses, is_loose=False)
         notes, corrected = [], ""
         if not found.by_words:

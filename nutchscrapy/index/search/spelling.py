@@ -36,9 +36,11 @@ class Speller:
     def __init__(self, snapshot: Snapshot, ranking: Ranking, analysis: Analysis) -> None:
         self._snapshot, self._ranking, self._analysis = snapshot, ranking, analysis
 
-    def with_options(self, clauses: Sequence[Clause]) -> list[Clause]:
+    def with_options(self, clauses: Sequence[Clause], *, needs_all: bool) -> list[Clause]:
         """`-Fc` is a word to search for if the best pages for the whole query write it so, dash and all."""
         rest = [clause for clause in clauses if not clause.excluded]
+        if not needs_all and len(rest) < len(clauses):
+            rest = self._ranking.searchable(self._ranking.questions.loosened(rest))
 
         def as_meant(clause: Clause) -> Clause:
             word = replace(clause, excluded=False)
