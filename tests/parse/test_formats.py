@@ -135,7 +135,7 @@ def test_the_links_in_markdown(header, name):
         ("http://b.org/", ""),
     ]
     assert parse(text, header="text/plain").hrefs == ["https://a.org/x_(y)", "http://b.org/"]
-    assert parse("\ufeff# Pears\r\n[a](b)", header="text/plain").title == "Pears"
+    assert parse("\ufeff# Pears\r[a](b)", header="text/plain").title == "Pears"
 
 
 def test_an_archive_of_documents_is_not_a_document(read):

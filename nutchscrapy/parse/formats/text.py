@@ -15,7 +15,7 @@ from nutchscrapy.text import decode_page
 _MARKDOWN_LINK = re.compile(
     r"(?<![!\\])\[(?P<text>(?:[^][]|\[[^][]*+\]){0,500}+)\]\(\s*+"
     r"""(?:<(?P<angled>[^<>\n]*+)>|(?P<bare>(?:[^\s()]|\([^\s()]*+\))++))(?:\s++["'][^\n)]{0,500}+)?\s*+\)"""
-    r"|^ {0,3}\[(?!\^)(?P<label>[^][\n]++)\]:[ \t]*+<?(?P<defined>[^\s<>]++)>?[ \t]*+(?=[\"'(\r]|$)",
+    r"|^ {0,3}\[(?!\^)(?P<label>[^][\n]++)\]:[ \t]*+<?(?P<defined>[^\s<>]++)>?[ \t]*+(?=[\"'(]|$)",
     re.MULTILINE,
 )
 _CODE = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)|`[^`\n]*+`", re.MULTILINE | re.DOTALL)
@@ -28,7 +28,7 @@ def text_of(content: Content) -> str:
 
 
 def parse_text(content: Content) -> Parse:
-    text, extract = text_of(content), Extract(content)
+    text, extract = text_of(content).replace("\r", "\n"), Extract(content)
     extract.add_text(text)
     heading = _HEADING.match(text)
     # Servers call most Markdown plain text.
