@@ -67,7 +67,8 @@ _NOT_FETCHED = frozenset(
     """authorization_endpoint dns-prefetch edit edituri hub micropub openid.server openid2.provider pingback
     preconnect profile token_endpoint webmention""".split()  # noqa: SIM905
 )
-_CANDIDATE = re.compile(r"[\s,]*+([^\s]*[^\s,])(?:,+|\s[^,]*+|$)")
+# A URL of a srcset, and the width or density after it.
+_CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,+|\s[^,]*+|$)")
 _MOST_REPEATED_BYTES = 16 * 1024 * 1024
 _LONGEST_MALFORMED = 200
 

@@ -24,7 +24,8 @@ NEW = """(
         and earlier.found_on is not distinct from findings.found_on)"""
 
 _KEY = ("problem", "url", "found_on")
-_HEADING = re.compile(r"""(?im)^"?problem"?([,;\t])""")
+# The line of a CSV file that names the columns, and what separates them.
+_HEADING = re.compile(r"(?im)^(?!\s*\{)(?=.*\bfound.on\b)[^,;\t\n]*([,;\t])")
 
 
 def keep_earlier(now: Snapshot, config: Config, since: str) -> None:
@@ -61,7 +62,7 @@ def _reported(path: Path) -> Iterator[tuple[str | None, ...]]:
     try:
         if heading := _HEADING.search(text):
             table = csv.reader(text[heading.start() :].splitlines(keepends=True), delimiter=heading[1])
-            names = [name.strip().lower() for name in next(table)]
+            names = [name.strip().lower().replace(" ", "_") for name in next(table)]
             rows = [dict(zip(names, row, strict=True)) for row in table if any(map(str.strip, row))]
         else:
             rows = [json.loads(line) for line in text.split("\n") if line.strip()]
