@@ -61,7 +61,8 @@ def test_no_other_private_name_is_used():
     trees = {
         path.relative_to(SOURCE).as_posix(): ast.parse(path.read_text()) for path in SOURCE.rglob("*.py")
     }
-    ours = {"_make", "_fields", "_asdict", "_replace", "_exit"}  # of named tuples and `os`, and public
+    # Python documents these.
+    ours = {"_make", "_fields", "_asdict", "_replace", "_exit", "_current_frames"}
     used = set()
     for module, tree in trees.items():
         for node in ast.walk(tree):

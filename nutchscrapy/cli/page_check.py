@@ -13,6 +13,7 @@ from nutchscrapy.cli import launch
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show, tell
 from nutchscrapy.cli.syntax import SETTING
+from nutchscrapy.components.handler import body_limit
 from nutchscrapy.components.refusals import outcome_of
 from nutchscrapy.components.requests import SEED_HEADERS
 from nutchscrapy.components.wiring import TASK
@@ -20,6 +21,7 @@ from nutchscrapy.config import Config
 from nutchscrapy.crawl.spider import DrivenSpider
 from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.outcomes import Outcome
+from nutchscrapy.net.body import SIZE_LIMIT
 from nutchscrapy.parse.document import TRUNCATED, Parse
 from nutchscrapy.parse.parsers import Parsers
 from nutchscrapy.parse.signatures import signature_for, signed
@@ -153,7 +155,8 @@ class _Checker:
         server.is_vouched |= vouched
         server.is_seed_site |= is_typed
         headers = self._crawler.settings.getdict(SEED_HEADERS) if is_typed else {}
-        request = Request(url, headers=headers, meta={"verbatim_url": True, "dont_retry": True})
+        meta = {"verbatim_url": True, "dont_retry": True, SIZE_LIMIT: body_limit(self._config)}
+        request = Request(url, headers=headers, meta=meta)
         try:
             await self._crawler.engine.download_async(request)
         except Exception as error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import traceback
-from collections.abc import AsyncIterator, Awaitable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Coroutine, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from inspect import CO_OPTIMIZED
@@ -20,6 +20,8 @@ from twisted.internet.defer import CancelledError
 from twisted.python.failure import Failure
 
 from nutchscrapy.components import scrapy_private, stored_requests
+from nutchscrapy.components.departures import MetaCheck
+from nutchscrapy.components.duplicates import Spellings, StartRequests
 from nutchscrapy.components.refusals import Deferral
 from nutchscrapy.components.requests import announce, decodable
 from nutchscrapy.components.stored_requests import UnstorableRequest
@@ -64,6 +66,12 @@ class Visit:
     closed_spider: str | None = None
     # Whether this is login(), whose requests are all sent at once.
     is_login: bool = False
+    # Whether the page is done already, and is visited again only for its cookies.
+    is_repeat: bool = False
+    # The names of the cookies that its requests have set.
+    cookies: set[str] = field(default_factory=set)
+    # How many requests it has sent at once.
+    sent: int = 0
     running: set[asyncio.Task[None]] = field(default_factory=set)
 
     async def finish(self) -> None:
@@ -98,6 +106,16 @@ def is_logging_in() -> bool:
     return context is not None and context.visit.is_login
 
 
+def is_repeating() -> bool:
+    context = _context()
+    return context is not None and context.visit.is_repeat
+
+
+def note_cookies(names: Iterable[str]) -> None:
+    if context := _context():
+        context.visit.cookies.update(names)
+
+
 def note_exception(error: Exception) -> None:
     """A callback has ended early, though not by a fault."""
     if (context := _context()) and isinstance(error, CloseSpider):
@@ -121,7 +139,7 @@ class Callbacks:
     def __init__(self, crawler: Crawler, fetcher: Fetcher) -> None:
         self._crawler = crawler
         self._fetcher = fetcher
-        # The fingerprints of the requests that callbacks have had sent at once, in this round.
+        # The fingerprints of the requests that callbacks have had sent at once.
         self._seen: set[bytes] = set()
         # A page that is fetched again after a recall must have its requests sent again.
         fetcher.stop.on_change(lambda: self.forget_requests() if fetcher.stop.is_running else None)
@@ -130,6 +148,13 @@ class Callbacks:
         self.strays = Visit()
         # The spider's start(), once it has been through the spider middlewares.
         self.start: asyncio.Future[AsyncIterator[Any]] = asyncio.get_event_loop().create_future()
+        self.starts = StartRequests()
+        self._spellings, self._check_meta = Spellings(), MetaCheck()
+        # True only while `spider_idle` is being sent.
+        self.is_idle = False
+        # Whether a callback has read a page from a public address, whose URLs the spider may have kept.
+        self.has_read_public_page = False
+        self.finish_reason = "finished"
         self.is_offline = False
         self.has_failed = False
         self._scraping: dict[Request, Visit] = {}
@@ -146,6 +171,30 @@ class Callbacks:
         await visit.finish()
         self.has_failed |= visit.has_hung
         return visit
+
+    async def repeat(self, request: Request, vouches: bool, *, calls_back: bool) -> str | None:
+        """Fetch a page that is done, for its cookies. Return why that failed, if it did."""
+        visit = Visit(request.url, is_repeat=True)
+        request.meta["dont_redirect"] = True  # its target has a record of its own
+        request.callback, request.errback = request.callback if calls_back else _ignore, None
+
+        async def fetch() -> None:
+            enter(visit, vouches=vouches)
+            await self._fetch_now(visit, request)
+
+        self._spawn(visit, fetch())
+        await visit.finish()
+        return visit.failure
+
+    async def follow(self, request: Request, visit: Visit, *, vouches: bool) -> None:
+        """Take a request that Scrapy has made of a page's answer, as if its callback had."""
+
+        async def take() -> None:
+            enter(visit, vouches=vouches)
+            self.take(request)
+
+        self._spawn(visit, take())
+        await visit.finish()
 
     async def run_item(self, item: Any) -> str | None:
         """Pass on an item that another process has made. Return why it failed, if it did."""
@@ -175,20 +224,24 @@ class Callbacks:
             request.callback = request.callback or _ignore
             request.meta.setdefault("allow_offsite", True)
             self._spawn(context.visit, self._fetch_now(context.visit, request))
-        elif context and not request.dont_filter and stored_requests.is_storable(request):
-            if request.url not in context.visit.found and (stored := self.encode(request)) is not None:
+        elif context and not request.dont_filter and (stored := self.encode(request)) is not None:
+            url = self._spellings.first(request.url)
+            if url not in context.visit.found:
                 anchor = str(request.meta.get("link_text", "")).strip()
-                context.visit.found[request.url] = Found(request.url, anchor, stored, context.vouches)
+                context.visit.found[url] = Found(url, anchor, stored, context.vouches)
         elif not self.is_offline and self._is_new(request):
             visit = context.visit if context else self.strays
             self._spawn(visit, self._fetch_now(visit, request))
 
     def encode(self, request: Request) -> str | None:
+        """The request's stored form, if it can wait in the crawldb."""
         assert self._crawler.spider is not None
+        self._check_meta(request)
+        if not stored_requests.is_storable(request) or self.starts.has_other(request):
+            return None
         try:
             return stored_requests.encode(request, self._crawler.spider)
-        except UnstorableRequest as error:
-            self.fail(str(error), report=True)
+        except UnstorableRequest:
             return None
 
     def fail(self, reason: str, *, report: bool = False) -> None:
@@ -211,7 +264,7 @@ class Callbacks:
         self._seen.clear()
 
     def _is_new(self, request: Request) -> bool:
-        if request.dont_filter:
+        if request.dont_filter or request.meta.pop("skip_dupefilter_once", False):
             return True
         fingerprint = self._crawler.request_fingerprinter.fingerprint(request)
         is_new = fingerprint not in self._seen
@@ -228,10 +281,15 @@ class Callbacks:
         engine = self._crawler.engine
         if not announce(self._crawler, request):
             return
+        visit.sent += 1
         try:
             response = await engine.download_async(request)
         except Exception as error:
-            if isinstance(error, Deferral) or not engine.running or (visit.is_login and not request.errback):
+            if (
+                isinstance(error, Deferral)
+                or not engine.running
+                or ((visit.is_login or visit.is_repeat) and not request.errback)
+            ):
                 visit.failure = visit.failure or _why_unanswered(request, error)
             elif request.errback:
                 await self._scrape(visit, request, error, vouches=False)
@@ -242,12 +300,16 @@ class Callbacks:
             return
         sent = response.request or request
         task = sent.meta.pop(TASK, None)
+        if visit.is_repeat and response.status >= 400:
+            visit.failure = visit.failure or f"HTTP {response.status}"
         await self._scrape(visit, sent, response, bool(task and task.outcome and task.outcome.private))
 
     async def _scrape(
         self, visit: Visit, request: Request, result: Response | BaseException, vouches: bool
     ) -> None:
         enter(visit, vouches=vouches, is_local=is_file(request.url))
+        if isinstance(result, Response) and not vouches and result.url.startswith("http"):
+            self.has_read_public_page = True
         given = _failure(result) if isinstance(result, BaseException) else decodable(result)
         self._scraping[request] = visit
         try:
@@ -282,7 +344,7 @@ def _failure(error: BaseException) -> Failure:
 
 
 def _ignore(response: Response) -> None:
-    """The answer to a login's request is no page for parse()."""
+    """For an answer that is no page for parse()."""
 
 
 def _why_unanswered(request: Request, error: Exception) -> str:

@@ -12,11 +12,12 @@ from functools import cache, lru_cache
 from importlib.util import find_spec
 from itertools import count
 from time import monotonic
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakValueDictionary
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
+from scrapy import signals
 from scrapy.exceptions import (
     CannotResolveHostError,
     DownloadConnectionRefusedError,
@@ -25,10 +26,15 @@ from scrapy.exceptions import (
     ResponseDataLossError,
 )
 from scrapy.http import Headers, Response
+from scrapy.http.response.body_file import BodyFileResponse
 from scrapy.responsetypes import responsetypes
 from yarl import URL
 
+from nutchscrapy.components.download_options import Download
+from nutchscrapy.components.requests import OWN_URL
+from nutchscrapy.components.scrapy_private import listeners
 from nutchscrapy.components.wiring import TASK, parts_of
+from nutchscrapy.config import Config
 from nutchscrapy.errors import InputError
 from nutchscrapy.fetch.outcomes import TlsError
 from nutchscrapy.fetch.tasks import AwaitedTask, Encoded, RobotsTask
@@ -45,9 +51,10 @@ if TYPE_CHECKING:
     from scrapy.settings import BaseSettings
 
     from nutchscrapy.components.browser import Browser
-    from nutchscrapy.config import Config
 
 BROWSER_URLS = "NUTCHSCRAPY_BROWSER_URLS"
+Address = tuple[str, int]
+_OPTIONS = ("DOWNLOAD_MAXSIZE", "DOWNLOAD_WARNSIZE", "DOWNLOAD_FAIL_ON_DATALOSS")
 _GIB = 1024**3
 _ERROR_BODY_LIMIT = 256 * 1024
 # Files that the rest of the process may need.
@@ -79,10 +86,12 @@ class NutchDownloadHandler:
         }
         # Loading the authorities takes long, and a crawl may never need them.
         self._tls = cache(lambda: tls_context(config))
-        bind = settings["DOWNLOAD_BIND_ADDRESS"]
-        self._bind = (bind, 0) if isinstance(bind, str) else bind and tuple(bind)
-        # Two pools, so that a connection to a private address is never lent to an unvouched request.
-        self._pools: dict[bool, Pool] = {}
+        self._bind = _bind_address(settings["DOWNLOAD_BIND_ADDRESS"])
+        # Apart by guard, so that a connection to a private address is never lent to an unvouched request.
+        self._pools: dict[tuple[bool, Address | None], Pool] = {}
+        watchers = (listeners(crawler, each) for each in (signals.headers_received, signals.bytes_received))
+        self._has_options = any(watchers) or any(map(settings.getpriority, _OPTIONS))
+        self._cuts_for_callbacks = config.content_limit != Config().content_limit
         self._sockets: set[socket.socket] = set()
         self._sockets_made = count()
         open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
@@ -145,11 +154,14 @@ class NutchDownloadHandler:
         meta = request.meta
         task = meta.get(TASK)
         if vouched is None:
-            is_its_own = task and (isinstance(task, AwaitedTask) or task.url == request.url)
+            is_its_own = task and (
+                isinstance(task, AwaitedTask) or request.url in (task.url, meta.get(OWN_URL))
+            )
             vouched = task.vouched if task and is_its_own else self._fetcher.servers.vouches_for(request.url)
         proxy = meta.get("proxy")
         peer = await self._target_behind_proxy(request.url, vouched) if proxy else None
-        pool = self._pools.get(guarded := not (vouched or proxy)) or self._open_pool(guarded)
+        bind = _bind_address(meta["bindaddress"]) if meta.get("bindaddress") else self._bind
+        pool = self._pools.get(key := (not (vouched or proxy), bind)) or self._open_pool(*key)
         started = monotonic()
         answer = await pool.send(
             request.method, request.url, self._request_headers(request), request.body, proxy
@@ -158,8 +170,11 @@ class NutchDownloadHandler:
         status, limit = answer.head.code, (task and task.size_limit) or self._limit
         if status >= 300:
             limit = min(limit, _ERROR_BODY_LIMIT)
+        received = _headers(answer.head.raw_headers)
+        if download := self._under_scrapys_rules(request, transfer, limit):
+            limit = download.limit
         try:
-            body = await transfer.read(answer, limit)
+            body = await (download.read(answer, received) if download else transfer.read(answer, limit))
         except BaseException as error:
             answer.connection.close()
             # A redirect or a Retry-After stands, whatever became of the body.
@@ -167,8 +182,8 @@ class NutchDownloadHandler:
                 raise
             body = b""
         answer.connection.release()
-        received = _headers(answer.head.raw_headers)
-        if encodings := answer.head.headers.getall("Content-Encoding", None):
+        body_file = meta.get("body_file")
+        if not body_file and (encodings := answer.head.headers.getall("Content-Encoding", None)):
             sent, encoding = body, ",".join(encodings).encode(errors="replace")
             try:
                 body = await transfer.decode(sent, encoding, limit)
@@ -178,21 +193,47 @@ class NutchDownloadHandler:
                 if status < 300:
                     raise
             del received[b"Content-Encoding"]
-        kind = _response_class(received, request.url, body)
         peer = peer if proxy else answer.peer
         if task:
             task.peer = peer
-        flags = [transfer.truncated] if transfer.truncated else None
-        response = kind(
-            request.url, status, body=body, flags=flags, ip_address=_address(peer) if peer else None
-        )
+        if download:
+            download.check(body)
+        known: dict[str, Any] = {
+            "flags": [transfer.truncated] if transfer.truncated else None,
+            "ip_address": _address(peer) if peer else None,
+            "protocol": "HTTP/1.1" if answer.head.version.minor else "HTTP/1.0",
+        }
+        response: Response
+        if body_file:
+            response = BodyFileResponse(request.url, status, body_file=body_file, **known)
+        else:
+            response = _response_class(received, request.url, body)(request.url, status, body=body, **known)
         response.headers = received
+        if download and download.stop and download.stop.fail:
+            download.stop.response = response
+            raise download.stop
         return response
+
+    def _under_scrapys_rules(self, request: Request, transfer: Transfer, limit: int) -> Download | None:
+        """None for the usual page of a plain crawl, which no such rule concerns."""
+        task = request.meta.get(TASK)
+        if task is None or task.size_limit:
+            return None
+        if isinstance(task, AwaitedTask):
+            return Download(self._crawler, request, transfer, None)
+        if self._fetcher.spider.has_callbacks:
+            return Download(self._crawler, request, transfer, limit if self._cuts_for_callbacks else None)
+        return Download(self._crawler, request, transfer, limit) if self._has_options else None
 
     def _request_headers(self, request: Request) -> dict[str, str]:
         headers = dict(self._headers)
         for name, values in request.headers.items():
-            headers[name.decode().title()] = b", ".join(values).decode(errors="replace")
+            if values:
+                headers[name.decode().title()] = b", ".join(values).decode(errors="replace")
+            else:  # it was set to None
+                headers.pop(name.decode().title(), None)
+        if request.meta.get("body_file") and "Accept-Encoding" not in request.headers:
+            headers["Accept-Encoding"] = "identity"
         if len(self._sockets) > self._most_sockets:
             headers["Connection"] = "close"
         return headers
@@ -211,7 +252,7 @@ class NutchDownloadHandler:
             raise PrivateAddressError(REFUSAL)
         return min(addresses, key=private.__contains__)
 
-    def _open_pool(self, guarded: bool) -> Pool:
+    def _open_pool(self, guarded: bool, bind: Address | None) -> Pool:
         def new_socket(entry: aiohttp.AddrInfoType) -> socket.socket:
             family, kind, protocol, _, address = entry
             if guarded and self._fetcher.guard.is_private(str(address[0])):
@@ -223,8 +264,8 @@ class NutchDownloadHandler:
 
         resolver = self._fetcher.resolver
         addresses = PublicAddresses(resolver, self._fetcher.guard) if guarded else resolver
-        pool = self._pools[guarded] = Pool(
-            addresses, new_socket, self._bind, self._tls, self._fetcher.stop.check_lease
+        pool = self._pools[guarded, bind] = Pool(
+            addresses, new_socket, bind, self._tls, self._fetcher.stop.check_lease
         )
         return pool
 
@@ -246,6 +287,10 @@ def browser_pattern(settings: BaseSettings) -> re.Pattern[str] | None:
 def _require_playwright() -> None:
     if find_spec("scrapy_playwright") is None:
         raise InputError("JavaScript pages need scrapy-playwright: pip install 'nutchscrapy[browser]'")
+
+
+def _bind_address(given: Any) -> Address | None:
+    return (given, 0) if isinstance(given, str) else tuple(given) if given else None
 
 
 def _response_class(headers: Headers, url: str, body: bytes) -> type[Response]:

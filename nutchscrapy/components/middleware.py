@@ -5,20 +5,28 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Self
 
 from scrapy.exceptions import IgnoreRequest
+from scrapy.http.response.body_file import BodyFileResponse
 
 from nutchscrapy.components.callbacks import is_logging_in, is_vouched_here, note_unanswered
+from nutchscrapy.components.download_options import CUT_FLAGS
+from nutchscrapy.components.handler import body_limit
 from nutchscrapy.components.logins.evidence import LoginEvidence
 from nutchscrapy.components.refusals import outcome_of, raise_if
+from nutchscrapy.components.requests import retry_limit
+from nutchscrapy.components.stored_requests import OUR_SLOT, has_own_slot
 from nutchscrapy.components.wiring import TASK, Parts, parts_of
 from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.fetch.tasks import AwaitedTask, PageTask, RobotsTask, Server, Task
-from nutchscrapy.net.body import SIZE_LIMIT, TIME_LIMIT
+from nutchscrapy.net.body import SIZE_LIMIT
 
 if TYPE_CHECKING:
     from scrapy import Request
     from scrapy.crawler import Crawler
     from scrapy.http import Response
+
+
+_OUR_SCHEMES = ("http:", "https:", "file:")
 
 
 class FrontierMiddleware:
@@ -34,6 +42,10 @@ class FrontierMiddleware:
             has_certificate=bool(fetcher.config.client_certificate),
             logs_in=bool(parts.session),
         )
+        self._spider, self._most_stored = fetcher.spider, body_limit(fetcher.config)
+        settings = crawler.settings
+        has_codes = fetcher.spider.has_callbacks or settings.getpriority("RETRY_HTTP_CODES")
+        self._retry_codes = set(map(int, settings.getlist("RETRY_HTTP_CODES"))) if has_codes else None
         self._slot_settings = crawler.settings.getdict("DOWNLOAD_SLOTS")
 
     @classmethod
@@ -43,6 +55,8 @@ class FrontierMiddleware:
     async def process_request(self, request: Request) -> None:
         task = request.meta.get(TASK)
         if task is None or task not in self._in_flight or isinstance(task, AwaitedTask):
+            if not request.url.startswith(_OUR_SCHEMES):
+                return  # such as data:, which has no host to be polite to
             self._evidence.note_own_request(request)
             task = await self._await_turn(request, task)
         if not isinstance(task, PageTask):
@@ -58,8 +72,18 @@ class FrontierMiddleware:
         if task is None or task not in self._in_flight:
             return response
         headers = {name.title(): values for name, values in dict.items(response.headers)}
-        cut = next((flag for flag in response.flags if flag in (SIZE_LIMIT, TIME_LIMIT)), None)
-        outcome = outcomes.of_response(task.url, response.status, headers, response.body, cut)
+        cut = next((flag for flag in response.flags if flag in CUT_FLAGS), None)
+        body = b"" if isinstance(response, BodyFileResponse) else response.body
+        if len(body) > self._most_stored and isinstance(task, PageTask):
+            body, cut = body[: self._most_stored], SIZE_LIMIT  # its callback still gets all of it
+        status, has_callbacks = response.status, self._spider.has_callbacks
+        # Nutch takes only a 200 for a page, and Scrapy any success.
+        is_page = status == 203 or (has_callbacks and 200 < status < 300)
+        outcome = outcomes.of_response(task.url, 200 if is_page else status, headers, body, cut)
+        if is_page:
+            outcome.http_status, outcome.etag, outcome.last_modified = status, None, None
+        if self._retry_codes is not None and not isinstance(task, RobotsTask):
+            outcome.is_worth_retrying = status in self._retry_codes
         outcome.response_ms = int(request.meta.get("download_latency", 0) * 1000)
         outcome.authenticated = self._evidence.is_authenticated(request, response)
         if response.ip_address is not None:
@@ -77,7 +101,10 @@ class FrontierMiddleware:
             return None
         if not self._stop.is_running or self._stop.is_stopping:
             return None  # we cancelled it, so the URL has not been tried
-        return self._repeat(request, task, outcome_of(exception))
+        outcome = outcome_of(exception)
+        if isinstance(task, RobotsTask):
+            outcome.error = exception  # for the errbacks of the pages that cannot be tried
+        return self._repeat(request, task, outcome)
 
     def _repeat(self, request: Request, task: Task, outcome: Outcome) -> Request | None:
         """Report the outcome. Return the request again if the frontier will repeat it."""
@@ -99,7 +126,10 @@ class FrontierMiddleware:
             task = await self._admit(request, vouched)
         task.is_repeating = False
         raise_if(await task.turn)
-        request.meta.update({TASK: task, "download_slot": task.server.queue.key})
+        meta, key = request.meta, task.server.queue.key
+        meta.update({TASK: task} if has_own_slot(meta) else {TASK: task, "download_slot": key, OUR_SLOT: key})
+        if task.tries:
+            meta["retry_times"] = task.tries
         return task
 
     async def _admit(self, request: Request, vouched: bool) -> AwaitedTask:
@@ -118,7 +148,7 @@ class FrontierMiddleware:
                 server,
                 vouched or server.is_vouched,
                 size_limit=meta.get(SIZE_LIMIT, 0),
-                retry_times=0 if meta.get("dont_retry") else meta.get("max_retry_times"),
+                retry_times=retry_limit(meta),
                 obeys_robots=not meta.get("dont_obey_robotstxt"),
                 is_deliberate=is_deliberate,
             )

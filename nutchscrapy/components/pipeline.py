@@ -14,10 +14,16 @@ from twisted.python.failure import Failure
 
 from nutchscrapy.components import scrapy_private
 from nutchscrapy.components.callbacks import Callbacks, Visit
-from nutchscrapy.components.requests import left_by_downloader, request_for_spider, response_from
+from nutchscrapy.components.redirects import Redirects
+from nutchscrapy.components.requests import (
+    UNREADABLE,
+    RequestBuilder,
+    as_spider_made_it,
+    decodable,
+    response_from,
+)
 from nutchscrapy.components.wiring import TASK
-from nutchscrapy.errors import InputError
-from nutchscrapy.status import CALLBACK_FAILED, Status
+from nutchscrapy.status import CALLBACK_FAILED, REQUEST_KEY, Status
 from nutchscrapy.steps.parse import content_of
 
 if TYPE_CHECKING:
@@ -35,7 +41,8 @@ class PagePipeline:
     """A page is stored only after its items have left the pipelines, so a crash cannot skip an item."""
 
     def __init__(self, crawler: Crawler, fetcher: Fetcher, callbacks: Callbacks) -> None:
-        self._crawler, self._callbacks = crawler, callbacks
+        self._crawler, self._fetcher, self._callbacks = crawler, fetcher, callbacks
+        self._redirects = Redirects(crawler)
         self._dispatcher, self._recorder, self._stop = fetcher.dispatcher, fetcher.recorder, fetcher.stop
         self._spider, self._parser, self._steps = fetcher.spider, fetcher.parser, fetcher.steps
 
@@ -58,7 +65,7 @@ class PagePipeline:
                 return None
             given = result.value if isinstance(result, Failure) else result
             assert given is not None
-            work = self._process(page, given)
+            work = self._process(page, request, given)
         elif isinstance(result, Failure) and isinstance(result.value, CloseSpider):
             work = scrapy_private.scrape(self._crawler.engine, result, request)
         else:
@@ -70,17 +77,28 @@ class PagePipeline:
     def take_unsent(self, page: PageTask) -> None:
         """For a page that was settled without a request, such as one that robots.txt forbids."""
         assert page.outcome is not None
-        self._dispatcher.spawn(self._process(page, IgnoreRequest(page.outcome.cause)))
+        failure = page.server.round.failure if page.server.rules is None else None
+        error = failure.error if failure and failure.error else IgnoreRequest(page.outcome.cause)
+        self._dispatcher.spawn(self._process(page, self._stored_request(page.listed), error))
 
-    async def _process(self, page: PageTask, result: Response | BaseException) -> None:
+    async def replay(self, listed: Listed, got: Outcome) -> Visit:
+        """Give a stored page to its callback."""
+        request = self._stored_request(listed)
+        response = response_from(request.url, got.headers or "", got.body or b"")
+        return await self._visit(listed, got, request, response, [])
+
+    def _stored_request(self, listed: Listed) -> Request:
+        return RequestBuilder(self._crawler, self._fetcher).stored(listed.url, listed.metadata, listed.depth)
+
+    async def _process(self, page: PageTask, request: Request, result: Response | BaseException) -> None:
         got, has_callbacks, old_bodies = page.outcome, self._spider.has_callbacks, self._recorder.old_bodies
         assert got is not None
         parses: list[Parse] = []
         if got.status == Status.FETCH_NOTMODIFIED and has_callbacks and old_bodies:
             stored = old_bodies.get(page.url)
-            result = response_from(page.url, *stored) if stored else result
-        if has_callbacks or got.status == Status.FETCH_SUCCESS:
-            visit = await self.visit(page.listed, got, result, parses)
+            result = response_from(request.url, *stored) if stored else result
+        if page.listed.is_requested if has_callbacks else got.status == Status.FETCH_SUCCESS:
+            visit = await self._answer(page, got, as_spider_made_it(request), result, parses)
             is_stopping = self._stop.is_stopping or not self._crawler.engine.running
             # A page that hangs its callback is recorded even then, or the next worker would hang on it.
             if visit.closed_spider or (visit.failure and is_stopping and not visit.has_hung):
@@ -90,44 +108,74 @@ class PagePipeline:
             if visit.failure:
                 got.protocol_status = f"{CALLBACK_FAILED}, lastModified=0: {visit.failure}"
             got.requests = list(visit.found.values())
+            got.cookies = sorted({*page.cookies, *visit.cookies}) or None
+        elif has_callbacks:
+            got.location = None
         got.only_requests = not self._spider.follows_outlinks
         self._dispatcher.record(page, *parses)
 
-    async def visit(
-        self, listed: Listed, got: Outcome, result: Response | BaseException, parses: list[Parse]
+    async def _answer(
+        self,
+        page: PageTask,
+        got: Outcome,
+        request: Request,
+        result: Response | BaseException,
+        parses: list[Parse],
+    ) -> Visit:
+        """As in Scrapy, an answer that redirects does not reach the callback."""
+        if self._spider.has_callbacks and not isinstance(result, BaseException):
+            try:
+                target = self._redirects.target(request, result := decodable(result))
+            except (IgnoreRequest, ValueError) as error:
+                target, result = None, error
+            if target is not None:
+                return await self._follow(page, got, target)
+        if self._spider.has_callbacks:
+            got.location = None  # so that the crawl does not follow what Scrapy would not
+        return await self._visit(page.listed, got, request, result, parses)
+
+    async def _follow(self, page: PageTask, got: Outcome, target: Request) -> Visit:
+        visit, metadata = Visit(page.url), dict(page.listed.metadata or ())
+        is_itself = self._fetcher.job.rules.normalize(target.url) == page.url
+        if is_itself and target.url == page.url and not target.dont_filter:
+            got.location = None  # Scrapy's duplicate filter drops it
+            return visit
+        stored = None if is_itself else self._callbacks.encode(target)
+        if stored is not None and got.location:
+            self._callbacks.starts.add(target)
+            # The redirect's link hands this on. An injected URL's target stays as free of a Request as it is.
+            if REQUEST_KEY in metadata:
+                page.listed = page.listed._replace(metadata=list((metadata | {REQUEST_KEY: stored}).items()))
+            return visit
+        got.location = None
+        # `take` sends at once what has `dont_filter`. A target that can be stored needs it no more.
+        target.dont_filter = stored is None and (is_itself or target.dont_filter)
+        await self._callbacks.follow(target, visit, vouches=bool(got.private))
+        return visit
+
+    async def _visit(
+        self,
+        listed: Listed,
+        got: Outcome,
+        request: Request,
+        result: Response | BaseException,
+        parses: list[Parse],
     ) -> Visit:
         """Give a page to its callback. A parse made on the way is added to `parses`."""
 
         async def page_item(response: Response) -> dict[str, Any]:
             return await self._page_item(listed, got, response.body, parses)
 
-        spider = self._crawler.spider
-        assert spider is not None
-        try:
-            request = request_for_spider(listed, spider)
-        except InputError as error:
-            self._callbacks.fail(f"{listed.url}: {error}", report=True)
-            return Visit(failure=str(error))
+        if problem := request.meta.get(UNREADABLE):
+            self._callbacks.fail(f"{listed.url}: {problem}", report=True)
+            return Visit(failure=problem)
         if not self._spider.has_callbacks:
-            request = request.replace(callback=page_item)
-        if isinstance(result, BaseException):
-            if request.errback is None:
-                return Visit()
-        elif 300 <= result.status < 400 and not self._wants_redirect(request, result.status):
-            return Visit()  # its target inherits the request
-        else:
-            if result.request is not None:
-                # What downloader middlewares and handlers have left for the spider, such as a browser's page.
-                request.meta.update(left_by_downloader(result.request))
+            request.callback = page_item
+        if not isinstance(result, BaseException):
             result.request = request
+        elif request.errback is None:
+            return Visit()
         return await self._callbacks.run(request, result, vouches=bool(got.private), visit=Visit(listed.url))
-
-    def _wants_redirect(self, request: Request, status: int) -> bool:
-        handled = getattr(self._crawler.spider, "handle_httpstatus_list", ())
-        meta = request.meta
-        return bool(
-            meta.get("handle_httpstatus_all") or status in meta.get("handle_httpstatus_list", handled)
-        )
 
     async def _page_item(
         self, listed: Listed, got: Outcome, body: bytes, parses: list[Parse]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from scrapy.exceptions import IgnoreRequest
+from scrapy.exceptions import IgnoreRequest, StopDownload
 
+from nutchscrapy.components.download_options import TooLarge
 from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.fetch.tasks import Refusal
@@ -34,4 +35,6 @@ def outcome_of(error: BaseException) -> Outcome:
         return outcomes.left_due(str(error))
     if isinstance(error, IgnoreRequest):
         return outcomes.refused(f"{IGNORED}. {error}".strip())
+    if isinstance(error, StopDownload | TooLarge):  # the spider's own choice, and no fault of the server
+        return outcomes.refused(str(error) or "a signal handler stopped the download")
     return outcomes.of_error(error)

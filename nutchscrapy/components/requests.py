@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from scrapy import Request, signals
@@ -12,14 +11,16 @@ from scrapy.responsetypes import responsetypes
 from twisted.python.failure import Failure
 
 from nutchscrapy.components import stored_requests
+from nutchscrapy.components.stored_requests import OUR_SLOT
 from nutchscrapy.components.wiring import TASK
 from nutchscrapy.errors import InputError
-from nutchscrapy.fetch.tasks import Listed, PageTask, Task
+from nutchscrapy.fetch.tasks import PageTask, Task
 from nutchscrapy.status import REQUEST_KEY
 from nutchscrapy.text import safe_to_decode
+from nutchscrapy.urls.hosts import origin_of
+from nutchscrapy.urls.resolve import resolve
 
 if TYPE_CHECKING:
-    from scrapy import Spider
     from scrapy.crawler import Crawler
 
     from nutchscrapy.fetch.fetcher import Fetcher
@@ -28,11 +29,14 @@ if TYPE_CHECKING:
 SEED_HEADERS = "NUTCHSCRAPY_SEED_HEADERS"
 # The frontier follows redirects, retries and keeps the scope; other middlewares must leave that to it.
 _META = {"verbatim_url": True, "dont_redirect": True, "dont_retry": True, "allow_offsite": True}
+_OWN_META, _ADDED_HEADERS = "_nutch_own_meta", "_nutch_added_headers"
+# The meta keys for the row's URL as the spider spelt it, and for the names of the spider's headers.
+OWN_URL, OWN_HEADERS = "_nutch_url", "_nutch_headers"
+# The meta key for why a stored Request no longer fits the spider.
+UNREADABLE = "_nutch_unreadable"
 
 
 class RequestBuilder:
-    """Makes what goes to the downloader."""
-
     def __init__(self, crawler: Crawler, fetcher: Fetcher) -> None:
         assert crawler.spider is not None
         self._spider, self._needs, self._recorder = crawler.spider, fetcher.spider, fetcher.recorder
@@ -40,8 +44,10 @@ class RequestBuilder:
         self._seed_headers: dict[str, str] = crawler.settings.getdict(SEED_HEADERS)
 
     def build(self, task: Task) -> Request:
-        headers: dict[str, Any] = dict(self._seed_headers) if task.server.is_seed_site else {}
-        meta = {**_META, TASK: task, "download_slot": task.server.queue.key}
+        """What goes to the downloader."""
+        headers = dict(self._seed_headers) if task.server.is_seed_site else {}
+        key = task.server.queue.key
+        meta = {**_META, TASK: task, "download_slot": key, OUR_SLOT: key}
         if not isinstance(task, PageTask):
             return Request(task.url, headers=headers, meta=meta, dont_filter=True)
         listed = task.listed
@@ -50,11 +56,37 @@ class RequestBuilder:
                 headers["If-None-Match"] = listed.etag
             if listed.last_modified:
                 headers["If-Modified-Since"] = listed.last_modified
-        if listed.metadata:
-            with suppress(InputError):  # reported when the page reaches the spider
-                stored = _stored(listed, self._spider)
-                meta, headers = stored.get("meta", {}) | meta, headers | stored.get("headers", {})
-        return Request(task.detour or task.url, headers=headers, meta=meta, dont_filter=True)
+        if headers:
+            meta[_ADDED_HEADERS] = list(headers)
+        meta["depth"] = listed.depth - 1
+        if not listed.metadata:
+            return Request(task.detour or task.url, headers=headers, meta=meta)
+        stored = self._decoded(listed.metadata)
+        own, url = stored.pop("meta", {}), stored.pop("url", task.url)
+        task.retry_times = retry_limit(own) if not task.tries else task.retry_times
+        meta = meta | own | _META | {_OWN_META: {name: own[name] for name in _META if name in own}}
+        if task.tries:
+            meta["retry_times"] = task.tries
+        meta[OWN_HEADERS] = [name.title().encode("latin-1") for name in stored.get("headers", ())]
+        stored["headers"] = headers | stored.get("headers", {})
+        meta[OWN_URL] = url = url if _may_stand_for(url, task) else task.url
+        return Request(task.detour or url, meta=meta, **stored)
+
+    def stored(self, url: str, metadata: list[tuple[str, str]] | None, depth: int) -> Request:
+        """A row's Request as the spider made it, for a page that the scheduler does not send."""
+        stored = self._decoded(metadata)
+        meta, url = {"depth": depth - 1, **stored.pop("meta", {})}, stored.pop("url", url)
+        request = Request(url, meta={**meta, "verbatim_url": True}, **stored)
+        if "verbatim_url" not in meta:
+            del request.meta["verbatim_url"]
+        return request
+
+    def _decoded(self, metadata: list[tuple[str, str]] | None) -> dict[str, Any]:
+        text = dict(metadata or ()).get(REQUEST_KEY)
+        try:
+            return stored_requests.decode(text, self._spider) if text else {}
+        except InputError as error:
+            return {"meta": {UNREADABLE: str(error)}}
 
     def _can_use_304(self, url: str) -> bool:
         """A callback needs the body, so the stored one must be at hand."""
@@ -76,17 +108,27 @@ def announce(crawler: Crawler, request: Request, *, is_repeat: bool = False) -> 
     return True
 
 
-def request_for_spider(listed: Listed, spider: Spider) -> Request:
-    """The Request as the spider made it, with none of our flags for it to copy."""
-    stored = _stored(listed, spider)
-    meta = {**stored.pop("meta", {}), "depth": listed.depth - 1, "verbatim_url": True}
-    request = Request(listed.url, meta=meta, **stored)
-    del request.meta["verbatim_url"]
+def as_spider_made_it(request: Request) -> Request:
+    """Take off a sent request what we added, so that the spider cannot copy it to another."""
+    meta = request.meta
+    for name in (TASK, *_META):
+        meta.pop(name, None)
+    meta.update(meta.pop(_OWN_META, ()))
+    for name in meta.pop(_ADDED_HEADERS, ()):
+        request.headers.pop(name, None)
     return request
 
 
-def left_by_downloader(sent: Request) -> dict[str, Any]:
-    return {name: value for name, value in sent.meta.items() if name != TASK and name not in _META}
+def retry_limit(meta: dict[str, Any]) -> int | None:
+    return 0 if meta.get("dont_retry") else meta.get("max_retry_times")
+
+
+def _may_stand_for(url: str, page: PageTask) -> bool:
+    """Whether the spider's own spelling of the URL goes where the row's does, and is allowed there."""
+    if url == page.url:
+        return True
+    rules, path = page.server.rules, "/" + "".join(url.split("/", 3)[3:]).partition("#")[0]
+    return origin_of(resolve(url, url) or "") == page.server.origin and (rules is None or rules.allows(path))
 
 
 def response_from(url: str, header_lines: str, body: bytes) -> Response:
@@ -103,8 +145,3 @@ def decodable(response: Response) -> Response:
     parts: dict[str, Any] = {name: getattr(response, name) for name in Response.attributes}
     parts["body"] = body
     return type(response)(**parts)
-
-
-def _stored(listed: Listed, spider: Spider) -> dict[str, Any]:
-    text = dict(listed.metadata or ()).get(REQUEST_KEY)
-    return stored_requests.decode(text, spider) if text else {}

@@ -13,7 +13,7 @@ from nutchscrapy.components import scrapy_private
 from nutchscrapy.components.requests import RequestBuilder, announce
 from nutchscrapy.components.wiring import TASK, Parts, parts_of
 from nutchscrapy.fetch import outcomes
-from nutchscrapy.fetch.tasks import AwaitedTask, PageTask, RobotsTask, Task
+from nutchscrapy.fetch.tasks import AwaitedTask, PageTask, RemoteTask, RobotsTask, Task
 
 if TYPE_CHECKING:
     from scrapy import Spider
@@ -29,7 +29,7 @@ class NutchScheduler(BaseScheduler):
     def __init__(self, crawler: Crawler, parts: Parts) -> None:
         self._crawler, self._callbacks, self._pipeline = crawler, parts.callbacks, parts.pipeline
         self._dispatcher, self._frontier = parts.fetcher.dispatcher, parts.fetcher.frontier
-        self._wake = parts.fetcher.engine.wake
+        self._fetcher = parts.fetcher
         self._requests = RequestBuilder(crawler, parts.fetcher)
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = 0.0
@@ -49,15 +49,15 @@ class NutchScheduler(BaseScheduler):
         return self._frontier.queued
 
     def has_pending_requests(self) -> bool:
-        # The engine asks only when its hands are empty. A task still out is lost: `spider_idle` ends it.
-        return bool(self._frontier.queued) and not self._frontier.in_flight
+        # Between rounds the crawl is not idle. It sends `spider_idle` itself, once nothing is due.
+        return not self._callbacks.is_idle
 
     def enqueue_request(self, request: Request) -> bool:
-        request.meta.pop("skip_dupefilter_once", None)
         task = request.meta.get(TASK)
         if task in self._frontier.in_flight and not isinstance(task, AwaitedTask):
             # A middleware has put this in the place of the task's request.
             assert task is not None
+            request.meta.pop("skip_dupefilter_once", None)
             task.replacement = request
             self._dispatcher.politeness.send_again(task)
         elif not isinstance(task, PageTask | RobotsTask):  # or it is a retry, which is queued already
@@ -72,8 +72,22 @@ class NutchScheduler(BaseScheduler):
         while dispatcher.unsent:
             self._pipeline.take_unsent(dispatcher.unsent.popleft())
         if request is None:
+            if self._frontier.in_flight and not self._fetcher.engine.is_downloading():
+                self._end_lost_tasks()
             self._set_timer()
         return request
+
+    def _end_lost_tasks(self) -> None:
+        """A middleware may answer a request with an unrelated one, and the first then never comes back."""
+        # While the crawl is stopping, a task may be out because we have cancelled its download.
+        for task in () if self._fetcher.stop.is_stopping else list(self._frontier.in_flight):
+            if not isinstance(task, RemoteTask):
+                self._end_unanswered(task, "a middleware dropped the request")
+
+    def _end_unanswered(self, task: Task, reason: str) -> None:
+        self._dispatcher.answered(task, outcomes.refused(reason))
+        if isinstance(task, PageTask):
+            self._dispatcher.record(task)
 
     def _start(self, task: Task) -> Request | None:
         if isinstance(task, AwaitedTask):
@@ -86,8 +100,7 @@ class NutchScheduler(BaseScheduler):
             return task.replacement
         request = self._requests.build(task)
         if isinstance(task, PageTask) and not announce(self._crawler, request, is_repeat=bool(task.tries)):
-            self._dispatcher.answered(task, outcomes.refused("a request_scheduled handler dropped it"))
-            self._dispatcher.record(task)
+            self._end_unanswered(task, "a request_scheduled handler dropped the request")
             return None
         return request
 
@@ -102,4 +115,4 @@ class NutchScheduler(BaseScheduler):
 
     def _ring(self) -> None:
         self._timer = None
-        self._wake()
+        self._fetcher.engine.wake()

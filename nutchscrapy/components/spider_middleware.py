@@ -12,7 +12,7 @@ from scrapy import Request, signals
 from scrapy.exceptions import CloseSpider
 
 from nutchscrapy.components import scrapy_private
-from nutchscrapy.components.callbacks import Callbacks, note_exception
+from nutchscrapy.components.callbacks import Callbacks, is_repeating, note_exception
 from nutchscrapy.components.requests import decodable
 from nutchscrapy.components.wiring import TASK, parts_of
 from nutchscrapy.fetch.tasks import PageTask
@@ -55,7 +55,7 @@ class RequestsMiddleware:
         async for output in result:
             if isinstance(output, Request):
                 take(output)
-            else:
+            elif not is_repeating():  # or its items are out already
                 yield output
 
     def _guard_callbacks(self) -> None:

@@ -6,7 +6,6 @@ import base64
 import json
 import re
 import sys
-from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -23,10 +22,19 @@ if TYPE_CHECKING:
 
 CREDENTIAL_NAME = re.compile("auth|cookie|token|secret|key|session|passw", re.IGNORECASE)
 _CREDENTIAL_META = ("http_user", "http_pass", "cookiejar", "allow_offsite")
+# A retry must not wait behind the answer that it rejects, and a file is no part of a stored page.
+# A list is checked against robots.txt before its Requests are read.
+_FETCHED_AT_ONCE = ("skip_dupefilter_once", "body_file", "dont_obey_robotstxt")
 # Narrower than for headers, since a spider's own values go by names such as `key`, `author` or `page_token`.
 _SECRET_KEY = re.compile("passw|secret(?!ar)|api[_-]?key|(api|access|auth)[_-]?token", re.IGNORECASE)
 # What Scrapy notes about one download, which a spider that copies `response.meta` passes on unawares.
-_PASSING_META = re.compile(r"_|download_(slot|latency)$|depth$|is_start_request$|redirect_|retry_times$")
+_PASSING_META = re.compile(
+    "nutch_task$|download_latency$|_(nutch_|login_|for_login|had_login|auth_proxy|scheme_proxy|dont_cache|download_slot)"
+)
+# A URL with none of these is its own normal form.
+_MAY_BE_NORMALISED = re.compile(r"[^!-~]|[%#]|[^:]//|/\.|\?$|://[^/]*($|[A-Z?]|\.[:/]|:(80|443)/)")
+# Marks a download slot as one that we chose.
+OUR_SLOT = "_nutch_slot"
 _TYPE = "__type__"
 _PAGE_METHOD = "scrapy_playwright.page:PageMethod"
 
@@ -45,8 +53,8 @@ _CODECS: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 _READERS = {kind.__name__: read for kind, (_, read) in _CODECS.items()}
 
 
-class UnstorableRequest(InputError):
-    pass
+class UnstorableRequest(Exception):
+    """A callback is no method of the spider, or a value would not come back as it is."""
 
 
 def is_storable(request: Request) -> bool:
@@ -56,6 +64,9 @@ def is_storable(request: Request) -> bool:
         request.method != "GET"
         or request.body
         or request.cookies
+        or not type(request).__module__.startswith("scrapy.http")
+        or not request.url.startswith(("http:", "https:", "file:"))
+        or any(map(meta.get, _FETCHED_AT_ONCE))
         or "@" in request.url.partition("//")[2].partition("/")[0]
         or "@" in (meta.get("proxy") or "")
         or any(name in meta for name in _CREDENTIAL_META)
@@ -64,19 +75,35 @@ def is_storable(request: Request) -> bool:
     )
 
 
+def has_own_slot(meta: dict[str, Any]) -> bool:
+    """Whether the spider chose the request's download slot."""
+    return meta.get("download_slot") not in (None, meta.get(OUR_SLOT))
+
+
 def encode(request: Request, spider: Spider) -> str:
-    stored: dict[str, Any] = {}
+    # The priority comes first, where SQL looks for it.
+    stored = {
+        name: value for name in ("priority", "dont_filter", "flags") if (value := getattr(request, name))
+    }
+    if _MAY_BE_NORMALISED.search(request.url) or request.meta.get("verbatim_url"):
+        stored["url"] = request.url
     for name in ("callback", "errback"):
         if (method := getattr(request, name)) is not None:
-            stored[name] = _method_name(method, spider, f"the {name} of the request for {request.url}")
+            stored[name] = _method_name(method, spider)
     meta = {name: value for name, value in request.meta.items() if not _PASSING_META.match(str(name))}
+    meta.setdefault("depth", 0)  # or the row's would stand in, as it must for format 1
+    if not has_own_slot(request.meta):
+        meta.pop("download_slot", None)
     headers = {
         name.decode("latin-1"): [value.decode("latin-1") for value in values]
         for name, values in request.headers.items()
     }
-    for name, values in (("cb_kwargs", request.cb_kwargs), ("meta", meta), ("headers", headers)):
-        if values:
-            stored[name] = {key: _plain(value, name, key, request) for key, value in values.items()}
+    try:
+        for name, values in (("cb_kwargs", request.cb_kwargs), ("meta", meta), ("headers", headers)):
+            if values:
+                stored[name] = _as_json(values)
+    except RecursionError:  # a value contains itself
+        raise UnstorableRequest from None
     return json.dumps(stored, separators=(",", ":"))
 
 
@@ -95,7 +122,7 @@ def decode(text: str, spider: Spider) -> dict[str, Any]:
     return stored
 
 
-def _method_name(method: Any, spider: Spider, what: str) -> str:
+def _method_name(method: Any, spider: Spider) -> str:
     name = getattr(method, "__name__", "")
     if getattr(spider, name, None) == method:
         return name
@@ -103,20 +130,7 @@ def _method_name(method: Any, spider: Spider, what: str) -> str:
     for name in dir(type(spider)):
         if getattr(type(spider), name) is getattr(method, "__func__", method):
             return name
-    raise UnstorableRequest(
-        f"{what} cannot be stored: it must be a method of the spider; pass its values in cb_kwargs"
-    )
-
-
-def _plain(value: Any, place: str, key: object, request: Request) -> Any:
-    try:
-        return _as_json(value)
-    except (TypeError, RecursionError) as error:
-        cause = "it contains itself" if isinstance(error, RecursionError) else error
-        raise UnstorableRequest(
-            f"{place}[{key!r}] of the request for {request.url} cannot be stored: {cause}. "
-            "Use plain values or an item, or set dont_filter=True to fetch it at once"
-        ) from None
+    raise UnstorableRequest
 
 
 def _as_json(value: Any) -> Any:
@@ -124,8 +138,6 @@ def _as_json(value: Any) -> Any:
     # Subclasses too, such as the strings that XPath gives. An enum would come back as something else.
     if value is None or (isinstance(value, str | int | float) and not isinstance(value, Enum)):
         return value
-    if kind in (OrderedDict, defaultdict, Counter):
-        return _as_json(dict(value))
     if kind is list:
         return list(map(_as_json, value))
     if kind is dict and _TYPE not in value and all(isinstance(key, str) for key in value):
@@ -137,7 +149,7 @@ def _as_json(value: Any) -> Any:
         return {_TYPE: path, "value": _as_json([value.method, value.args, value.kwargs])}
     if not isinstance(value, dict) and ItemAdapter.is_item(value) and "<locals>" not in path:
         return {_TYPE: path, "value": _as_json(dict(ItemAdapter(value)))}
-    raise TypeError(f"it is of type {kind.__name__}")
+    raise UnstorableRequest
 
 
 def _revived(stored: dict[str, Any]) -> Any:

@@ -41,6 +41,8 @@ class Arguments:
     dir: str = "crawl"
     # Milliseconds; 0 is `all`.
     refetch: int | None = None
+    # Whether a spider with callbacks fetches exactly what it requests, instead of what is due.
+    wants_pass: bool = False
     scope: str | None = None
     conf: str | None = None
     workers: int = 1
@@ -113,10 +115,10 @@ def round_seconds(name: str, text: str | None) -> float | None:
 
 
 def _age(text: str | None) -> int | None:
-    if text is None or text.lower() == "off":
+    if text is None or text.lower() in ("due", "off"):
         return None
     if text.lower() == "all":
         return 0
     if (seconds := clock.length(text)) is not None:
         return int(seconds * clock.SECOND)
-    raise InputError(f"refetch is {text!r}, but must be `all` or an age such as 30m, 12h or 1d")
+    raise InputError(f"refetch is {text!r}, but must be `all`, `due` or an age such as 30m, 12h or 1d")

@@ -6,24 +6,23 @@ import asyncio
 import gc
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from scrapy import signals
-from scrapy.exceptions import DontCloseSpider
+from scrapy.settings import default_settings
 
+from nutchscrapy.components import departures
 from nutchscrapy.components.callbacks import Callbacks
 from nutchscrapy.components.engine import ScrapyEngine
 from nutchscrapy.components.pipeline import PagePipeline
 from nutchscrapy.components.wiring import Parts
 from nutchscrapy.config import Config
 from nutchscrapy.crawl import scrapy_settings
-from nutchscrapy.fetch import outcomes
+from nutchscrapy.crawl.spider import IS_MEMBER
 from nutchscrapy.fetch.engine import SpiderNeeds
 from nutchscrapy.fetch.fetcher import Fetcher
 from nutchscrapy.fetch.stopping import Interrupted
-from nutchscrapy.fetch.tasks import PageTask, RemoteTask
 from nutchscrapy.net.tls import tls_context
 from nutchscrapy.scoring.schedules import schedule_for
 from nutchscrapy.steps.job import Job, explained
@@ -50,8 +49,8 @@ class Driver:
     ) -> None:
         self.crawler, self.features = crawler, features
         if (features.has_callbacks or features.may_have_callbacks) and not features.follows_outlinks:
-            config = _without_default_filter(config)
-        self.resources = ExitStack()
+            config = _as_scrapy_would(config)
+        self.resources = spider._nutch_resources
         self.work: Callable[[], Awaitable[bool]]
         if config.ca_file or config.client_certificate:
             tls_context(config)
@@ -67,11 +66,12 @@ class Driver:
         self.parts = Parts(self.fetcher, self.callbacks, self.pipeline, self.session)
         self.is_logged_in_to: Callable[[str], bool] = lambda _: False
         self._guard_logout(self.session, spider)
+        if not crawler.settings.getbool(IS_MEMBER):
+            departures.check_settings(crawler.settings, has_callbacks=features.is_custom)
         scrapy_settings.apply(crawler.settings, config, features, logs_in=bool(self.session))
         self._task: asyncio.Task[None] | None = None
         self._has_failed = self._is_done = False
         crawler.signals.connect(self._opened, signals.engine_started)
-        crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self._closed, signals.spider_closed)
         crawler.signals.connect(self._stopped, signals.engine_stopped)
 
@@ -112,6 +112,7 @@ class Driver:
                 self.fetcher.politeness.add_check(guard)
 
     def _opened(self) -> None:
+        departures.check_signals(self.crawler)
         self._task = asyncio.create_task(self._run())
 
     async def _run(self) -> None:
@@ -140,7 +141,7 @@ class Driver:
         gc.unfreeze()
         self._is_done = True
         if self.crawler.engine.running:
-            reason = "error" if self._has_failed else "finished"
+            reason = "error" if self._has_failed else self.callbacks.finish_reason
             closing = self.crawler.engine.close_spider_async(
                 reason=reason, error=self._has_failed, mode="fast"
             )
@@ -165,18 +166,6 @@ class Driver:
         await asyncio.sleep(_GRACE)
         await asyncio.shield(engine.close_spider_async(mode="fast"))
 
-    def _idle(self) -> None:
-        fetcher, dispatcher = self.fetcher, self.fetcher.dispatcher
-        # While it is stopping, a task may be out because we have cancelled its download.
-        for task in () if fetcher.stop.is_stopping else list(fetcher.frontier.in_flight):
-            if not isinstance(task, RemoteTask):
-                dispatcher.answered(task, outcomes.refused("a middleware dropped the request"))
-                if isinstance(task, PageTask) and task in dispatcher.unrecorded:
-                    dispatcher.record(task)
-        if fetcher.frontier.queued:
-            fetcher.engine.wake()
-        raise DontCloseSpider
-
     async def _closed(self, reason: str, error: bool = False) -> None:
         if self._task and not self._is_done:
             self.fetcher.stop.close(reason, is_error=error)
@@ -192,10 +181,15 @@ class Driver:
             self.crawler.stats.set_value("finish_reason_error", True)
 
 
-def _without_default_filter(config: Config) -> Config:
-    """A spider that asks for an image or an archive means it. Rules from a conf folder still hold."""
-    if config.conf_dir and (config.conf_dir / config.url_filter_file).exists():
-        return config
-    return replace(
-        config, plugin_excludes="|".join(filter(None, (config.plugin_excludes, "urlfilter-regex")))
-    )
+def _as_scrapy_would(config: Config) -> Config:
+    """A spider means the URL that it asks for, and waits as long as Scrapy does. A user's choices hold."""
+    rules = {"urlfilter-regex": config.url_filter_file, "urlnormalizer-regex": config.normalizer_file}
+    unwanted = [
+        name for name, file in rules.items() if not (config.conf_dir and (config.conf_dir / file).exists())
+    ]
+    config = replace(config, plugin_excludes="|".join(filter(None, (config.plugin_excludes, *unwanted))))
+    if config.time_limit == Config().time_limit:
+        config = replace(config, time_limit=default_settings.DOWNLOAD_TIMEOUT)
+    if config.http_timeout == Config().http_timeout and config.time_limit > 0:
+        config = replace(config, http_timeout=int(config.time_limit * 1000))
+    return config

@@ -22,14 +22,21 @@ _MOST_OVERRUN = 1.2
 
 
 async def fetch_segment(
-    fetcher: Fetcher, segment: Segment, hostdb: HostDb, *, parse: bool, crew: Crew | None = None
+    fetcher: Fetcher,
+    segment: Segment,
+    hostdb: HostDb,
+    *,
+    parse: bool,
+    crew: Crew | None = None,
+    sends: bool = True,
 ) -> Tally:
+    """Unless it `sends`, the segment is closed with what it has."""
     run, job = fetcher.steps.run, fetcher.job
     await run(_prepare, fetcher, segment, hostdb, parse)
     await collect(fetcher, segment, hostdb)
     await run(fetchlist.take_turn, job, segment)
     await run(forget_doubtful, job, segment)
-    fetcher.round.begin(_time_limit(fetcher, segment))
+    fetcher.round.begin(_time_limit(fetcher, segment) if sends else -1)
     tally = fetcher.round.tally
     try:
         while True:

@@ -9,6 +9,7 @@ from nutchscrapy import clock
 from nutchscrapy.components.feeds import Past
 from nutchscrapy.config import Config
 from nutchscrapy.crawl.arguments import Arguments
+from nutchscrapy.crawl.passes import Plan, plan_for
 from nutchscrapy.errors import InputError
 from nutchscrapy.index.extension_points import LOCAL
 from nutchscrapy.steps.job import Job
@@ -36,9 +37,9 @@ class Run:
     limits: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, crawldb: CrawlDb, arguments: Arguments, default_depth: int) -> Run:
+    def of(cls, crawldb: CrawlDb, arguments: Arguments, default_depth: int, *, is_new: bool = False) -> Run:
         """The run that was interrupted, or a new one."""
-        unfinished = crawldb.state.get("run")
+        unfinished = None if is_new else crawldb.state.get("run")
         # An endless run has no end to reach, so it keeps only what is asked for again.
         if unfinished and unfinished["depth"] == FOREVER:
             if arguments.depth != FOREVER:
@@ -97,6 +98,10 @@ def refetch_cutoff(now: int, age: int, past_runs: list[list[int]]) -> int:
 
 def past_of(job: Job, crawldb: CrawlDb, hostdb: HostDb, arguments: Arguments) -> Past:
     is_resumed = bool(crawldb.state.get("run"))
+    plan = plan_for(job, crawldb, arguments) if crawldb.state.get("has_callbacks") else Plan.INCREMENTAL
+    if plan is not Plan.INCREMENTAL and not arguments.replay:
+        is_open = plan is Plan.OPEN_PASS
+        return Past(is_resumed or is_open, bool(len(crawldb)), lambda: is_open)
 
     def skips_done_pages() -> bool:
         if arguments.replay or is_resumed:

@@ -10,15 +10,16 @@ from functools import partial
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from nutchscrapy import clock
-from nutchscrapy.crawl import history, report, stats, status
+from nutchscrapy.crawl import history, passes, report, stats, status
 from nutchscrapy.crawl.arguments import UNTIL_DONE, Arguments
 from nutchscrapy.crawl.driver import Driver
 from nutchscrapy.crawl.fetching import fetch_segment
 from nutchscrapy.crawl.history import Run
+from nutchscrapy.crawl.passes import Plan
 from nutchscrapy.crawl.progress import Progress
 from nutchscrapy.crawl.script import SCRIPT, STOP_FILE, Script
 from nutchscrapy.crawl.sitemaps.discovery import CrawlSitemaps
-from nutchscrapy.crawl.spider_phases import SpiderPhases
+from nutchscrapy.crawl.spider_phases import Idle, SpiderPhases
 from nutchscrapy.crawl.tables import Tables
 from nutchscrapy.errors import InputError
 from nutchscrapy.fetch.tally import Tally
@@ -29,7 +30,8 @@ from nutchscrapy.steps.invertlinks import invertlinks
 from nutchscrapy.steps.overview import overview
 from nutchscrapy.steps.pages import update_pages
 from nutchscrapy.steps.parse import parse_segment
-from nutchscrapy.steps.requests import seed_batches
+from nutchscrapy.steps.requests import drop_other_starts, seed_batches
+from nutchscrapy.steps.unchanged import move_unchanged
 from nutchscrapy.steps.updatedb import updatedb
 from nutchscrapy.store import status_file
 from nutchscrapy.store.crawl import FOREVER
@@ -51,6 +53,8 @@ _ROUNDS_PER_INVERSION = 20
 _LONGEST_SLEEP = 60.0
 _POLL_SECONDS = 0.25
 _STATS_SECONDS = 1.0
+# How often Scrapy repeats `spider_idle`.
+_IDLE_SECONDS = 5.0
 
 
 class Rounds:
@@ -68,7 +72,15 @@ class Rounds:
         self._arguments, self._has_start = arguments, driver.features.is_custom
         self._phases = SpiderPhases(driver, crawldb)
         stored = crawldb.state.get("run")
-        self.run = Run(**stored) if takes_over and stored else Run.of(crawldb, arguments, DEFAULT_DEPTH)
+        self._plan = passes.plan_for(self._job, crawldb, arguments)
+        had_callbacks = bool(crawldb.state.get("has_callbacks"))
+        is_new = had_callbacks and self._plan is Plan.NEW_PASS and not takes_over
+        self._is_resumed &= not is_new
+        self.run = (
+            Run(**stored)
+            if takes_over and stored
+            else Run.of(crawldb, arguments, DEFAULT_DEPTH, is_new=is_new)
+        )
         self._script: Script | None = driver.crawler.settings[SCRIPT]
         self._sitemaps = CrawlSitemaps(driver, tables, self.run.started)
         self._driver, self._crawler = driver, driver.crawler
@@ -86,12 +98,14 @@ class Rounds:
         for segment in self._uninverted.values():
             segment.check_sizes()
         applied = crawldb.state.get("applied", {})
-        self._open_rounds = [
+        self._inherited = [
             segment.folder
             for identity, segment in self._uninverted.items()
-            if segment.state.get("run_started") == self.run.started and identity not in applied
+            if stored and segment.state.get("run_started") == stored["started"] and identity not in applied
         ]
-        self._inherited = list(self._open_rounds)
+        self._open_rounds = [] if is_new else list(self._inherited)
+        # Whether the rounds went on until nothing was due.
+        self._is_exhausted = False
         self._has_unchecked_pages = True
 
     async def crawl(
@@ -147,10 +161,26 @@ class Rounds:
         if self.takes_over:
             fetcher.spider.has_callbacks |= self._crawldb.state["has_callbacks"]
             return
+        for folder in () if self._open_rounds else self._inherited:
+            await self._close_abandoned(folder)
         requests = await self._phases.start() if self._has_start else []
         if fetcher.spider.has_callbacks and not (self._arguments.depth or self._is_resumed):
             self.run.depth = UNTIL_DONE
         await self._do("inject", self._inject, requests)
+
+    async def _close_abandoned(self, folder: Folder) -> None:
+        """Keep what an interrupted pass had fetched, and send no more of its requests."""
+        fetcher = self._fetcher
+        async with fetcher.writing(folder, seize=fetcher.stop.is_clustered) as segment:
+            if not segment.is_fetched:
+                await fetch_segment(fetcher, segment, self._tables.hostdb, parse=True, sends=False)
+        self._counted = self._tally()
+        await self._do("updatedb", updatedb, self._job, self._crawldb, [segment])
+        self._uninverted[segment.identity] = segment
+
+    @property
+    def _pass_started(self) -> int | None:
+        return self._crawldb.state.get("pass_started")
 
     def _inject(self, requests: list[tuple[str, str]]) -> None:
         self._crawldb.stage(has_callbacks=self._fetcher.spider.has_callbacks, run=self.run.state())
@@ -158,24 +188,38 @@ class Rounds:
             self.run, self._arguments, self._job.config, logs_in=bool(self._driver.session)
         )
         self._crawldb.stage(command=command)
-        if self._is_resumed:
+        if self._fetcher.spider.has_callbacks:
+            passes.begin(
+                self._job,
+                self._crawldb,
+                self._plan,
+                self.run.started if self._plan is Plan.NEW_PASS else clock.now(),
+            )
+            if self._plan is Plan.INCREMENTAL and self._has_start and len(self._crawldb):
+                drop_other_starts(self._job, self._crawldb, requests)
+        if self._is_resumed and not self._pass_started:
             report.resuming(self.run)
         if injected := self._sitemaps.inject(self._arguments.seeds, again=self._is_resumed):
             report.injected(injected, self._job)
-        self._inject_requests(requests, again=self._is_resumed)
+        self._inject_requests(requests, again=self._is_resumed, is_start=True)
         if not self._has_a_start:
             raise InputError("the spider has no seeds: give it start_urls or start(), or use -a seeds=urls")
 
     @property
     def _has_a_start(self) -> bool:
         return bool(
-            len(self._crawldb) or self._fetcher.hosts.has_sent or self._start_urls or self._sitemaps.has_table
+            len(self._crawldb) or self._phases.has_started or self._start_urls or self._sitemaps.has_table
         )
 
-    def _inject_requests(self, requests: list[tuple[str, str]], *, again: bool) -> None:
+    def _inject_requests(
+        self, requests: list[tuple[str, str]], *, again: bool, is_start: bool = False
+    ) -> None:
         if requests:
             seeds = partial(seed_batches, self._job, requests)
-            report.injected(inject(self._job, self._crawldb, seeds, update=True, again=again), self._job)
+            report.injected(
+                inject(self._job, self._crawldb, seeds, update=True, again=again, is_start=is_start),
+                self._job,
+            )
         self._phases.add_found()
         if self._has_a_start:
             self._crawldb.commit()
@@ -207,7 +251,9 @@ class Rounds:
                 if (folder := await self._do("generate", self._next_segment)) is not None:
                     progress.round = self._round_name = report.round_name(run)
                     await self._round(folder)
-                elif run.has_rounds_left and await self._sitemaps.read_more():
+                elif (run.has_rounds_left and await self._sitemaps.read_more()) or (
+                    run.has_rounds_left and await self._has_more_when_idle()
+                ):
                     continue
                 elif script and script.wait is not None and run.has_rounds_left:
                     logger.info("Nothing is due: waiting %g s", script.wait)
@@ -219,9 +265,19 @@ class Rounds:
                 elif start_urls and start_urls.keeps_waiting and run.has_rounds_left:
                     logger.info("Waiting for URLs at the Redis key %s", start_urls.key)
                     if not await self._sleep(start_urls.longest_wait):
+                        self._is_exhausted = True
                         break
                 else:
+                    self._is_exhausted = run.has_rounds_left
                     break
+
+    async def _has_more_when_idle(self) -> bool:
+        answer = await self._phases.idle()
+        if answer is Idle.HAS_WORK:
+            await self._steps.run(self._crawldb.commit)
+        elif answer is Idle.WAITS:
+            await self._sleep(_IDLE_SECONDS)
+        return answer is not Idle.DONE
 
     async def _finish(self) -> bool:
         self._fetcher.stop.check()
@@ -229,6 +285,11 @@ class Rounds:
         is_indexed = await self._index(is_last=True)
         await self._check_links()
         state = await self._steps.run(overview, self._job, self._crawldb, self._tables.hostdb)
+        if self._pass_started:
+            # A spider that closes itself has all it wants, and tomorrow's run begins anew as under Scrapy.
+            reason, _ = self._fetcher.stop.closed_for or ("closespider_", False)
+            was_cut_short = not self._is_exhausted and reason.startswith("closespider_")
+            await self._steps.run(passes.end, self._job, self._crawldb, was_cut_short=was_cut_short)
         await self._steps.run(self.run.finish, self._crawldb)
         is_fine = report.summary(self._crawl, self._total, self._job, state, resumed=self._is_resumed)
         if self._phases.has_failed or (state.unfinished and self._is_resumed):
@@ -260,7 +321,8 @@ class Rounds:
             refetch_before=self.run.cutoff(),
             run_started=self.run.started,
             round_seconds=self.run.round_seconds,
-            in_order_once=self.run.depth == UNTIL_DONE,
+            in_order_once=self.run.depth == UNTIL_DONE and not self._pass_started,
+            pass_started=self._pass_started,
         )
         return next(iter(generate(self._job, self._crawldb, self._crawl.segments, wanted)), None)
 
@@ -278,7 +340,7 @@ class Rounds:
                 )
             if not segment.parse_version:  # the fetch command has been at it
                 await self._do("parse", parse_segment, self._job, segment)
-        await self._phases.end_round()
+        await self._phases.end_round(forgets=not self._pass_started)
         await self._steps.run(self._phases.add_found, self._crew.take_found() if self._crew else ())
         fetcher.stop.check()
         run.rounds_done, self._has_unchecked_pages = run.rounds_done + 1, True
@@ -299,6 +361,7 @@ class Rounds:
     def _invert(self) -> None:
         segments = list(self._uninverted.values())
         invertlinks(self._job, self._tables.linkdb, segments, normalize=False, filter=False)
+        move_unchanged(self._job, self._crawldb, self._crawl.segments)
         update_pages(self._job, self._crawl.segments)
         self._uninverted.clear()
 

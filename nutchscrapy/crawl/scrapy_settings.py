@@ -21,6 +21,7 @@ from nutchscrapy.version import __version__
 
 _SECRET_SETTING = re.compile("_PASS(WORD)?$|_SECRET|_TOKEN$|^REDIS_URL$")
 _HANDLER = "nutchscrapy.components.handler.NutchDownloadHandler"
+_DATA_HANDLER = "scrapy.core.downloader.handlers.datauri.DataURIDownloadHandler"
 _REDIS_PIPELINE = "scrapy_redis.pipelines.RedisPipeline"
 _LOGIN_MIDDLEWARES = {
     "nutchscrapy.components.logins.expiry.ExpiryMiddleware": 650,
@@ -55,7 +56,7 @@ def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, l
     _force(settings, "SCHEDULER", "nutchscrapy.components.scheduler.NutchScheduler")
     # Set in the _BASE tables, which `scrapy crawl` does not lay the project's settings over again.
     _force(settings, "DOWNLOAD_HANDLERS_BASE", {})
-    handlers = {"http": _HANDLER, "https": _HANDLER, "ftp": None, "ftps": None}
+    handlers = {"http": _HANDLER, "https": _HANDLER, "data": _DATA_HANDLER, "ftp": None, "ftps": None}
     if is_included("protocol-file", config):
         handlers["file"] = "nutchscrapy.components.files.FileDownloadHandler"
         # Files have no host, which is their slot's name.
@@ -73,6 +74,8 @@ def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, l
         # Any of its requests may bring a password of its own.
         unused = [module for module in unused if module != "httpauth"]
         added["nutchscrapy.components.spider_middleware.DecodableMiddleware"] = 585
+    if features.is_custom and settings.getbool("COOKIES_ENABLED"):
+        added["nutchscrapy.components.cookie_session.CookieSessionMiddleware"] = 690
     is_spiders_own = features.is_custom or features.judges_logins
     has_middlewares = any(rank is not None for rank in settings.getdict("DOWNLOADER_MIDDLEWARES").values())
     unused += [*_REPLACED, *(() if is_spiders_own or has_middlewares or own_handlers else _HEADER_SETTERS)]

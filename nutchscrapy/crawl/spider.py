@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from scrapy import Spider
@@ -35,6 +36,14 @@ _DEFAULTS = {
     "RESPONSE_MAX_ACTIVE_SIZE": 0,
     "ROBOTSTXT_OBEY": True,
     "TELNETCONSOLE_ENABLED": False,
+}
+_OLD_ATTRIBUTES = {
+    "download_delay": "DOWNLOAD_DELAY",
+    "download_maxsize": "DOWNLOAD_MAXSIZE",
+    "download_timeout": "DOWNLOAD_TIMEOUT",
+    "download_warnsize": "DOWNLOAD_WARNSIZE",
+    "max_concurrent_requests": "CONCURRENT_REQUESTS_PER_DOMAIN",
+    "user_agent": "USER_AGENT",
 }
 _QUIET = {"LOG_LEVEL": "INFO", "LOG_LEVELS": {"scrapy": "WARNING"}, "LOG_VERSIONS": []}
 
@@ -79,12 +88,16 @@ class DrivenSpider(Spider):
         from nutchscrapy.crawl.driver import Driver
         from nutchscrapy.steps.job import explained
 
-        driver = None
+        driver = spider = None
         try:
             spider = cls._create(crawler, *args, **kwargs)
             # Scrapy reads it once, so a filter() will do there.
             if isinstance(domains := getattr(spider, "allowed_domains", None), Iterator):
                 vars(spider)["allowed_domains"] = list(domains)
+            # Scrapy reads these only after this method, and we need them now.
+            for attribute, name in _OLD_ATTRIBUTES.items():
+                if hasattr(spider, attribute):
+                    crawler.settings.set(name, getattr(spider, attribute), SETTINGS_PRIORITIES["spider"] - 1)
             config, warnings = read_config(
                 crawler.settings, spider._nutch_conf_folder(), crawler.settings.get(DEFINES, ())
             )
@@ -96,6 +109,8 @@ class DrivenSpider(Spider):
         except Exception as error:
             if driver:
                 driver.release()
+            elif spider:
+                spider._nutch_resources.close()
             if known := explained(error):
                 logger.error("%s", known)
                 _spare_the_traceback()
@@ -111,6 +126,11 @@ class DrivenSpider(Spider):
         from nutchscrapy.crawl.cluster.start_urls import request_from
 
         return request_from(self, data)
+
+    @cached_property
+    def _nutch_resources(self) -> ExitStack:
+        """What is released when the crawl ends."""
+        return ExitStack()
 
     def _allowed_hosts(self) -> frozenset[str]:
         from nutchscrapy.urls.allowed import as_hosts

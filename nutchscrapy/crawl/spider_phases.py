@@ -5,15 +5,16 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterable, Iterator
+from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-from scrapy import Request
-from scrapy.exceptions import CloseSpider
+from scrapy import Request, signals
+from scrapy.exceptions import CloseSpider, DontCloseSpider
+from twisted.python.failure import Failure
 
-from nutchscrapy.components import callbacks, scrapy_private, stored_requests
+from nutchscrapy.components import callbacks, scrapy_private
 from nutchscrapy.components.callbacks import Visit
-from nutchscrapy.components.requests import response_from
 from nutchscrapy.errors import InputError, NutchError
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.fetch.tasks import Listed
@@ -35,10 +36,20 @@ _REPLAYED_AT_ONCE = 32
 _FOUND_PER_STEP = 200_000
 
 
+class Idle(Enum):
+    """What a spider makes of having nothing left to fetch."""
+
+    DONE = auto()
+    HAS_WORK = auto()
+    WAITS = auto()
+
+
 class SpiderPhases:
     def __init__(self, driver: Driver, crawldb: CrawlDb) -> None:
         self._crawler, self._fetcher, self._crawldb = driver.crawler, driver.fetcher, crawldb
         self._callbacks, self._pipeline = driver.callbacks, driver.pipeline
+        # Whether start() has yielded anything.
+        self.has_started = False
         self._found: list[tuple[Any, ...]] = []
 
     @property
@@ -58,12 +69,43 @@ class SpiderPhases:
         self._keep(visit, None, 1)
         return seeds
 
-    async def end_round(self) -> None:
+    async def end_round(self, *, forgets: bool = True) -> None:
         """Let the requests that belong to no page finish too."""
         runner = self._callbacks
         await self._fetcher.until_done(runner.strays.finish())
         self._keep(runner.strays, None, 1)
-        runner.forget_requests()
+        if forgets:
+            runner.forget_requests()
+
+    async def idle(self) -> Idle:
+        """Send `spider_idle`, and take the requests that its handlers make."""
+        runner, crawler, visit = self._callbacks, self._crawler, Visit()
+        raised: list[BaseException] = []
+
+        async def send() -> None:
+            callbacks.enter(visit, vouches=not runner.has_read_public_page)
+            runner.is_idle = True
+            results = crawler.signals.send_catch_log(
+                signals.spider_idle, spider=crawler.spider, dont_log=(CloseSpider, DontCloseSpider)
+            )
+            runner.is_idle = False
+            raised.extend(each.value for _, each in results if isinstance(each, Failure) and each.value)
+
+        await self.end_round(forgets=False)
+        if scrapy_private.listeners(crawler, signals.spider_idle):
+            visit.running.add(sending := asyncio.create_task(send()))
+            sending.add_done_callback(visit.running.discard)
+            await self._fetcher.until_done(visit.finish())
+        self._keep(visit, None, 1)
+        added = await self._fetcher.steps.run(self.add_found) if self._found else 0
+        if added or visit.sent:
+            return Idle.HAS_WORK
+        if any(isinstance(error, DontCloseSpider) for error in raised):
+            return Idle.WAITS
+        for error in raised:
+            if isinstance(error, CloseSpider):
+                runner.finish_reason, runner.has_failed = error.reason, runner.has_failed or error.error
+        return Idle.DONE
 
     def take_found(self) -> list[tuple[Any, ...]]:
         found, self._found = self._found, []
@@ -115,15 +157,15 @@ class SpiderPhases:
     async def _take_start(self, outputs: AsyncIterator[Any], seeds: list[tuple[str, str]]) -> None:
         first_forms: dict[str, str] = {}
         async for output in outputs:
+            self.has_started = True
             if not isinstance(output, Request):
                 await scrapy_private.process_item(self._crawler.engine, output)
                 continue
             self._fetcher.spider.has_callbacks |= output.callback is not None
-            if not stored_requests.is_storable(output):
+            if (stored := self._callbacks.encode(output)) is None:
                 self._callbacks.take(output)
                 continue
-            assert self._crawler.spider is not None
-            stored = stored_requests.encode(output, self._crawler.spider)
+            self._callbacks.starts.add(output)
             # A URL has one record, which holds only the first request for it.
             is_other = first_forms.setdefault(output.url.partition("#")[0], stored) != stored
             if is_other and output.dont_filter:
@@ -141,8 +183,7 @@ class SpiderPhases:
         visit.found.clear()
 
     async def _replay(self, listed: Listed, got: Outcome) -> None:
-        response = response_from(listed.url, got.headers or "", got.body or b"")
-        self._keep(await self._pipeline.visit(listed, got, response, []), listed.url, listed.depth)
+        self._keep(await self._pipeline.replay(listed, got), listed.url, listed.depth)
 
     def _stored_pages(self, segments: list[Segment]) -> Iterator[list[tuple[Listed, Outcome]]]:
         if not segments:
@@ -152,9 +193,9 @@ class SpiderPhases:
         )
         with self._fetcher.job.queries(self._crawldb) as db:
             live = f"from {self._crawldb.rows()} where last_fetch_time is not null and status not in ({gone})"
-            pages = sql.fetch(
-                db, f"select {', '.join(Listed._fields)} from (select *, false as seed_site {live})"
-            )
+            live += " and dropped is not true"
+            padded = sql.conformed(live, schemas.FETCH_LIST)
+            pages = sql.fetch(db, f"select {', '.join(Listed._fields)} from {padded}")
         place = {url: row for row, url in enumerate(pages["url"].to_pylist())}
         wanted = ("url", "fetch_time", "private", "content_type", "headers", "body")
         for rows in newest_bodies(segments, pages["url"]):

@@ -46,6 +46,9 @@ def _explained(reason: str, row: Row, config: Config, sort_value: float) -> tupl
             until = clock.show(row["generate_time"] + config.generate_delay)
             text = f"generate marked it as listed, and skips it until updatedb or {until}."
             return text, f"fetch that segment and run updatedb, or {setting('generate_delay', 0)}"
+        case "not_requested":
+            text = "the spider no longer requests it, or has not yet in this pass."
+            return text, "it is fetched when a callback or start() yields it again, or when it is injected"
         case "restricted_status":
             text = f"generate.restrict.status selects only {config.restrict_status}."
             return text, setting("restrict_status", "")

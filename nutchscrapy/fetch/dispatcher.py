@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from nutchscrapy.fetch.engine import Engine, SpiderNeeds
 from nutchscrapy.fetch.known_hosts import KnownHosts
-from nutchscrapy.fetch.outcomes import Outcome, contradicts
+from nutchscrapy.fetch.outcomes import Outcome, contradicts, refused
 from nutchscrapy.fetch.politeness import Politeness
 from nutchscrapy.fetch.recorder import Recorder
 from nutchscrapy.fetch.round import Round
@@ -177,6 +177,11 @@ class Dispatcher:
     def deferred(self, task: Task, reason: str) -> None:
         if isinstance(task, AwaitedTask):
             _refuse(task.turn, Refusal(reason))
+        elif self._spider.has_callbacks and task.server.round.failure and task.server.rules is None:
+            # Its robots.txt is out of reach, which an errback must hear of.
+            task.outcome = refused(reason)
+            task.outcome.fault = task.server.round.failure.fault
+            self.finished(task)
         else:
             self._round.tally.deferred += 1
         self.note_progress()

@@ -86,7 +86,7 @@ class Fetcher:
             self.hosts.save_changes()
             self.recorder.flush()
 
-    async def until_done(self, work: Awaitable[None]) -> None:
+    async def until_done(self, work: Awaitable[object]) -> None:
         """Wait for work that may send requests outside a round, unless the crawl stops first."""
         running = asyncio.ensure_future(work)
         running.add_done_callback(lambda _: self.dispatcher.progress.set())

@@ -70,6 +70,9 @@ class Outcome:
     # What the spider's callback yielded, and whether the page's other links go unfollowed.
     requests: Sequence[tuple[object, ...]] | None = None
     only_requests: bool = False
+    # The names of the cookies that the page, or a request of its callback, has set.
+    cookies: list[str] | None = None
+    error: BaseException | None = None
 
     @property
     def is_throttled(self) -> bool:

@@ -24,6 +24,9 @@ class Listed(NamedTuple):
     had_page: bool | None
     vouched: bool
     seed_site: bool
+    # See `steps.passes`.
+    waiting: bool | None
+    dropped: bool | None
     outage_since: int | None
     outage_seen: int | None
     etag: str | None
@@ -35,6 +38,11 @@ class Listed(NamedTuple):
     seed: bool
     repr_url: str | None
     metadata: list[tuple[str, str]] | None
+
+    @property
+    def is_requested(self) -> bool:
+        """Whether a spider waits for it. A page may also be fetched only to test its site."""
+        return not self.dropped and self.waiting is not False
 
     @property
     def is_good(self) -> bool:
@@ -159,6 +167,8 @@ class PageTask(Task):
     listed: Listed
     # Where the page has sent us, if that is the page itself but for a session or tracking parameter.
     detour: str | None = None
+    # The names of the cookies that its answers have set.
+    cookies: tuple[str, ...] = ()
 
 
 @dataclass(slots=True, eq=False, kw_only=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
+from collections.abc import Callable
 
 from nutchscrapy.config import Config
 from nutchscrapy.net import decompress
@@ -20,36 +21,56 @@ _GRACE = 2.0
 class Transfer:
     """The clock and the memory account of one request."""
 
-    __slots__ = ("_budget", "_deadline", "_silence", "_size", "alarm", "truncated")
+    __slots__ = ("_budget", "_chunks", "_deadline", "_silence", "_size", "alarm", "truncated")
 
     def __init__(self, config: Config, budget: ByteBudget, now: float, seconds: float) -> None:
         self._budget = budget
         self._silence = config.http_timeout / 1000
         self._deadline = now + seconds if seconds > 0 else math.inf
         self._size = 0
+        self._chunks: list[bytes] = []
         self.alarm = asyncio.timeout_at(min(now + self._silence, self._deadline))
         self.truncated: str | None = None
 
     def close(self) -> None:
         self._budget.release(self)
 
-    async def read(self, answer: Answer, limit: int) -> bytes:
-        """The body as sent. One that is too large, or is still flowing when time is up, is cut."""
+    async def read(
+        self,
+        answer: Answer,
+        limit: int,
+        is_last: Callable[[bytes], bool] | None = None,
+        *,
+        keeps: bool = True,
+    ) -> bytes:
+        """The body as sent. One that is too large, or is still flowing when time is up, is cut.
+
+        `is_last` sees each chunk, and may end the download with it.
+        """
         loop, content = asyncio.get_running_loop(), answer.content
-        chunks, size = [], 0
+        chunks, size = self._chunks, 0
         while not content.at_eof():
             if not content.is_eof():
                 self._wind(loop.time())
             chunk = await content.readany()
-            chunks.append(chunk)
+            if keeps:
+                chunks.append(chunk)
             size += len(chunk)
+            if is_last and chunk and is_last(chunk):
+                answer.connection.close()
+                break
             if size > limit or (not content.is_eof() and loop.time() > self._deadline):
                 self.truncated = SIZE_LIMIT if size > limit else TIME_LIMIT
                 answer.connection.close()
                 break
-            if not self._holds(len(chunk)):
+            if keeps and not self._holds(len(chunk)):
                 await self._wait()
-        return _joined(chunks, size - limit)
+        self._chunks = []
+        return _joined(chunks, size - limit) if chunks else b""
+
+    def received(self) -> bytes:
+        """What had arrived when `read` failed."""
+        return b"".join(self._chunks)
 
     async def decode(self, body: bytes, content_encoding: bytes, limit: int) -> bytes:
         self.alarm.reschedule(None)

@@ -94,7 +94,7 @@ class Pool:
         return aiohttp.ClientRequest(
             method,
             url,
-            skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
             loop=asyncio.get_running_loop(),
             proxy=URL(proxy) if proxy else None,
             proxy_headers=for_proxy if tunnel_key else None,
@@ -107,8 +107,6 @@ def _written(route: aiohttp.ClientRequest, rest: str, headers: Mapping[str, str]
     fields.update(headers)
     if body:
         fields["Content-Length"] = str(len(body))
-    if body or route.method in route.POST_METHODS:
-        fields.setdefault("Content-Type", "application/octet-stream")
     origin = route.url.origin() if route.proxy and not route.is_ssl() else ""
     # It refuses control characters, with which a value could add a header of its own.
     return _serialize_headers(f"{route.method} {origin}/{rest} HTTP/1.1", fields) + body

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from scrapy.spiders import CrawlSpider, SitemapSpider, Spider
@@ -27,6 +29,8 @@ class NutchSpider(DrivenSpider):
     follow_outlinks: bool = False
     # As the setting NUTCHSCRAPY_LOGINS. It is read again after each login(), which may have got a token.
     logins: Mapping[str, Mapping[str, Any]] | str | None = None
+    # The default of `-a refetch`: "all", "due" or an age such as "1d".
+    refetch: str | None = None
     # Whether an unknown `-a` argument is an attribute, as in Scrapy, or a mistake.
     _takes_any_argument: ClassVar[bool] = True
     _nutch_arguments: Arguments
@@ -56,7 +60,10 @@ class NutchSpider(DrivenSpider):
                 logger.warning("-a %s is left to the spider%s", name, hint)
         shared = {name: value for name, value in ours.items() if _init_names(cls, name)}
         spider = super()._create(crawler, *args, **kwargs, **shared)
-        spider._nutch_arguments = arguments
+        spider._nutch_arguments = spider._with_refetch(arguments, ours.get("refetch"))
+        if "dir" not in ours:
+            ours["dir"] = spider._choose_folder()
+            spider._nutch_arguments = replace(spider._nutch_arguments, dir=ours["dir"])
         if arguments.workers > 1 and not crawler.settings.getbool(IS_MEMBER):
             from nutchscrapy.crawl.workers.spider_spec import SpiderSpec
 
@@ -75,6 +82,29 @@ class NutchSpider(DrivenSpider):
         """The `dir` argument, for a pipeline or an extension that reads the crawl."""
         return self._nutch_arguments.dir
 
+    def _with_refetch(self, arguments: Arguments, given: object) -> Arguments:
+        from nutchscrapy.crawl.arguments import Arguments, switch
+        from nutchscrapy.store.crawl import FOREVER
+
+        chosen = self.refetch if given is None else given
+        age = Arguments.parse({"refetch": chosen}).refetch
+        if chosen is None:
+            wants_pass = not (self.redis_key or switch("follow_outlinks", self.follow_outlinks))
+        else:
+            wants_pass = age == 0
+        wants_pass &= arguments.depth != FOREVER
+        # A class's "all" must not begin every interrupted pass again, as the argument does.
+        is_implied = given is None and wants_pass and self._nutch_features().has_callbacks
+        return replace(arguments, refetch=None if is_implied else age, wants_pass=wants_pass)
+
+    def _choose_folder(self) -> str:
+        from nutchscrapy.crawl.default_folder import default_folder
+
+        # `scrapy check` and `scrapy parse` put in a start() of their own, which is no part of the crawl.
+        if type(self).start.__module__.startswith("scrapy.commands."):
+            return self._nutch_resources.enter_context(TemporaryDirectory(prefix="nutchscrapy-"))
+        return default_folder(self.name, self._nutch_resources)
+
     def _nutch_conf_folder(self) -> str | None:
         return self._nutch_arguments.conf
 
@@ -89,7 +119,7 @@ class NutchSpider(DrivenSpider):
         follows = switch("follow_outlinks", self.follow_outlinks)
         return SpiderFeatures(
             is_custom=has_callbacks or has_own_start or bool(getattr(self, "start_urls", None)),
-            has_callbacks=has_callbacks,
+            has_callbacks=has_callbacks or kind.start.__module__.startswith("scrapy.commands."),
             follows_outlinks=follows,
             may_have_callbacks=has_own_start and _has_method_for_responses(kind),
             keeps_cookies=has_callbacks or has_own_start,

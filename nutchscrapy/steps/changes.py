@@ -9,7 +9,7 @@ from functools import partial
 from nutchscrapy.status import Status
 from nutchscrapy.steps import upkeep
 from nutchscrapy.steps.executor import Source, Step
-from nutchscrapy.steps.fetchlist import is_held
+from nutchscrapy.steps.fetchlist import is_held, stops_redirects
 from nutchscrapy.steps.links import gather_targets, targets_of
 from nutchscrapy.steps.mergesegs import unapplied_rows
 from nutchscrapy.steps.scope import keep_inside, scope_in, widen
@@ -68,7 +68,7 @@ class News:
         sources = [f"from {unapplied_rows(unpaid, 'links', seen)}"]
         if any(segment.files("redirects") for segment in unseen):
             redirects = unapplied_rows(unseen, "redirects", seen)
-            sources.append(f"from {redirects} where not {is_held(step.db, segments, 'from_url')}")
+            sources.append(f"from {redirects} where not {stops_redirects(step.db, segments, 'from_url')}")
         if paid:
             sources.append(f"select * replace (score * 0 as score) from {rows_of(paid, 'links')}")
         links = self.cleaned(step, f"({' union all '.join(sources)})", "to_url")

@@ -13,6 +13,7 @@ from nutchscrapy.store import sql
 def row_conditions(config: Config, horizon: int) -> dict[str, str]:
     """SQL tests of a crawldb row, each under the reason that `why` gives for a row that fails it."""
     tests = {"marked": f"(generate_time is null or generate_time <= {horizon - config.generate_delay})"}
+    tests["not_requested"] = "dropped is not true"
     if config.restrict_status:
         tests["restricted_status"] = f"status = {Status.named(config.restrict_status)}"
     if config.interval_at_most >= 0:

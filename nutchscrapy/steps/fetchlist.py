@@ -9,7 +9,7 @@ from nutchscrapy.config import Config
 from nutchscrapy.status import LinkKind, Status
 from nutchscrapy.steps import upkeep
 from nutchscrapy.steps.job import Job
-from nutchscrapy.steps.links import gather_targets, new_rows
+from nutchscrapy.steps.links import IS_WAITING, PRIORITY, gather_targets, new_rows, requested_columns
 from nutchscrapy.steps.outages.record import stored_outages
 from nutchscrapy.steps.scope import drop_outside, keep_inside, scope_of
 from nutchscrapy.steps.validators import link_rules, with_trusted_validators
@@ -31,6 +31,11 @@ def is_too_far_off(config: Config, horizon: int) -> str:
     return f"fetch_time > {horizon + config.max_interval * clock.SECOND}"
 
 
+def waiting(pass_started: int | None) -> str:
+    """SQL for a listed row's `waiting`, by which updatedb knows that a pass has had its answer."""
+    return f"{'true' if pass_started else 'null'}::boolean as waiting"
+
+
 def save(
     db: sql.Database, job: Job, segment: Segment, crawldb: CrawlDb, rows: str, generated: int
 ) -> DataFile:
@@ -50,6 +55,8 @@ def save(
         place = f"(row_number() over (order by count(*), hash(host)) - 1) // {_HOSTS_AT_ONCE}"
         blocks = f"select host, {place} as block from ({rows}) group by host"
         listed, turns = f"from ({listed}) join ({blocks}) using (host)", f"block, {turns}"
+    if crawldb.state.get("has_callbacks"):
+        turns = f"{PRIORITY} desc, {turns}"
     # Filled out last, so that the sort carries no column that it need not.
     filled = f"""
         select * replace (
@@ -120,34 +127,43 @@ def add_follow_ups(job: Job, segment: Segment) -> bool:
     if hops >= config.redirect_max or not (segment.files("redirects") or state.get("refreshes")):
         return False
     with job.queries(segment) as db, CrawlDb.read(segment.crawldb_folder, missing_ok=True) as crawldb:
-        sources = (
-            f"select url from {segment.rows('generate')} where hops = {hops} and not {is_held(db, [segment])}"
-        )
+        sources = f"""
+            select url from {segment.rows("generate")}
+            where hops = {hops} and not {stops_redirects(db, [segment])}"""
         moves = f"""
             from {rows_of([segment], "redirects", "links")}
             anti join {segment.rows("generate")} on to_url = url
             where kind != {LinkKind.OUTLINK} and from_url in ({sources})
-                and not {is_held(db, [segment], "to_url")}"""
+                and not {stops_redirects(db, [segment], "to_url")}"""
         if not gather_targets(db, f"({moves})", config):
             return False
         drop_outside(db, crawldb, "targets")
         sql.keep(db, "old", f"from {crawldb.rows_of_hosts(db, 'from targets')} semi join targets using (url)")
+        pass_started = state.get("pass_started")
+        due = IS_WAITING if pass_started else is_due(config, state["due_by"], state["refetch_before"])
         known = f"""
-            select old.* replace (
-                old.score + targets.score as score, least(old.depth, targets.depth) as depth,
-                old.seed or targets.seed as seed, old.vouched or targets.vouched as vouched,
-                coalesce(targets.repr_url, old.repr_url) as repr_url)
-            from old join targets using (url)
-            where {is_due(config, state["due_by"], state["refetch_before"])}"""
+            from (
+                select old.* replace (
+                    old.score + link.score as score, {requested_columns(state["due_by"])},
+                    old.seed or link.seed as seed, old.vouched or link.vouched as vouched,
+                    coalesce(link.repr_url, old.repr_url) as repr_url)
+                from old join targets link using (url))
+            where {due} and dropped is not true"""
         if config.additions_allowed:
             known += f" union all by name {new_rows('(from targets anti join old using (url))', config)}"
-        if not sql.keep(
-            db, "followed", f"select *, {hops + 1} as hops from {sql.conformed(known, schemas.CRAWLDB)}"
-        ):
+        followed = f"""
+            select * replace ({waiting(pass_started)}), {hops + 1} as hops
+            from {sql.conformed(known, schemas.CRAWLDB)}"""
+        if not sql.keep(db, "followed", followed):
             return False
         lists = [*segment.files("generate"), save(db, job, segment, crawldb, "from followed", clock.now())]
     segment.commit({"generate": lists, "rest": []}, fetched_before_list=segment.count("fetch"))
     return True
+
+
+def stops_redirects(db: sql.Database, segments: list[Segment], url: str = "url") -> str:
+    """As `is_held`, but a pass goes wherever today's answers lead its spider."""
+    return is_held(db, [each for each in segments if not each.state.get("pass_started")], url)
 
 
 def is_held(db: sql.Database, segments: list[Segment], url: str = "url") -> str:

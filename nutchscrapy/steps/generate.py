@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
@@ -18,6 +18,7 @@ from nutchscrapy.steps.executor import Source, Step
 from nutchscrapy.steps.freshness.plan import replan
 from nutchscrapy.steps.hostdb import host_limits
 from nutchscrapy.steps.job import Job
+from nutchscrapy.steps.links import IS_WAITING, PRIORITY
 from nutchscrapy.steps.ranking import BEST_FIRST, Cut, leading
 from nutchscrapy.steps.ranking_cache import Due, ranking_cache_for, scan
 from nutchscrapy.steps.round_settings import remembered
@@ -53,6 +54,10 @@ class Wanted:
     in_order_once: bool = False
     # Each host gets only what it can serve in so many seconds.
     round_seconds: float | None = None
+    # In a pass, exactly the rows that wait for it are due.
+    pass_started: int | None = None
+    # Every priority that a spider's Requests have, lowest first, if they differ. `generate` fills it in.
+    priorities: tuple[int, ...] = ()
 
 
 def generate(job: Job, crawldb: CrawlDb, segments: Folder, wanted: Wanted) -> list[Folder]:
@@ -67,7 +72,12 @@ def generate(job: Job, crawldb: CrawlDb, segments: Folder, wanted: Wanted) -> li
             crawldb.commit()
         db, started = step.db, step.now
         horizon = started + int(wanted.add_days * clock.DAY)
-        limits = host_limits(crawldb, hostdb, config, started, wanted.run_started, bool(wanted.top_n))
+        if crawldb.state.get("has_callbacks") and wanted.top_n:
+            found = db.execute(f"select distinct {PRIORITY} from {crawldb.rows()} order by 1").fetchall()
+            wanted = replace(wanted, priorities=tuple(each for (each,) in found if len(found) > 1))
+        # A pass tries each request once, so it lets no failing host rest.
+        since = started + 1 if wanted.pass_started else wanted.run_started
+        limits = host_limits(crawldb, hostdb, config, started, since, bool(wanted.top_n))
         if has_limits := bool(sql.keep(db, "limits", limits)):
             step.broadcast("limits")
 
@@ -83,7 +93,9 @@ def generate(job: Job, crawldb: CrawlDb, segments: Folder, wanted: Wanted) -> li
             shallowest = "select min(depth) from chosen"
             db.execute(f"delete from chosen where last_fetch_time is not null and depth > ({shallowest})")
         for (index,) in db.execute("select distinct list from chosen order by 1").fetchall():
-            chosen = f"select *, 0 as hops from ({_clamped(config, horizon)}) where list = {index}"
+            chosen = f"""
+                select * replace ({fetchlist.waiting(wanted.pass_started)}), 0 as hops
+                from ({_clamped(config, horizon)}) where list = {index}"""
             with Segment.begin(segments, crawldb.guard) as segment:
                 segment.stage(link_rules=link_rules(config, crawldb))
                 scope = crawldb.state.get("scope", "any")
@@ -94,6 +106,7 @@ def generate(job: Job, crawldb: CrawlDb, segments: Folder, wanted: Wanted) -> li
                     due_by=horizon,
                     refetch_before=wanted.refetch_before,
                     run_started=wanted.run_started,
+                    pass_started=wanted.pass_started,
                     marked=config.mark_generated,
                     round_seconds=wanted.round_seconds,
                 )
@@ -114,14 +127,20 @@ def _mark(step: Step[CrawlDb], part: int, chosen: Piece) -> None:
 def _ranked(step: Step[CrawlDb], parts: Sequence[int], cached: bool, wanted: Wanted, due: Due) -> str:
     """The rows of some partitions that may be listed, each with its `sort_value`."""
     job, known = step.job, step.table.rows_in(parts, cached=cached)
-    tests = [due.sql(job.config), *row_conditions(job.config, due.horizon).values()]
+    is_due = IS_WAITING if wanted.pass_started else due.sql(job.config)
+    tests = [is_due, *row_conditions(job.config, due.horizon).values()]
     rows = f"from {known} where {' and '.join(tests)}"
-    if wanted.run_started:
+    if wanted.run_started and not wanted.pass_started:
         unless = "false" if wanted.in_order_once else f"not starts_with(protocol_status, '{CALLBACK_FAILED}')"
         rows += f" and (last_fetch_time is null or last_fetch_time < {wanted.run_started} or {unless})"
     if wanted.condition:
         rows += f" and url in ({views.matching(step.db, known, wanted.condition)})"
-    return f"(from ({with_final_sort_value(step.db, job, rows)}) where {score_condition(job.config)})"
+    rows = f"(from ({with_final_sort_value(step.db, job, rows)}) where {score_condition(job.config)})"
+    if not wanted.priorities:
+        return rows
+    # The score decides only among Requests of one priority.
+    rank = f"list_position({list(wanted.priorities)}, {PRIORITY}) + atan(sort_value) / 4"
+    return f"(select * replace (({rank})::float as sort_value) from {rows})"
 
 
 def _stretches(
@@ -137,7 +156,8 @@ def _stretches(
             return step.regroup("ranked", each, "url", step.tasks_for(len(step.table)))
         return each
 
-    cache, rest = ranking_cache_for(step, due, reach), "true"
+    is_usual = not (wanted.pass_started or wanted.priorities)
+    cache, rest = ranking_cache_for(step, due, reach) if is_usual else None, "true"
     if cache:
         yield sources(True), cache.cut.above() if cache.cut else "true", cache.due_rows
         if not cache.cut:

@@ -14,13 +14,14 @@ from nutchscrapy.status import BLOCKED, Status
 from nutchscrapy.steps import upkeep
 from nutchscrapy.steps.executor import Step
 from nutchscrapy.steps.job import Job
+from nutchscrapy.steps.links import HAS_REQUEST
 from nutchscrapy.steps.rescoring import scored
 from nutchscrapy.steps.seeds import SEED_SCHEMA, SeedReport, read_seeds
 from nutchscrapy.store import sql
 from nutchscrapy.store.exchange import Piece
 from nutchscrapy.store.table import CrawlDb
 
-_IS_SEED = "seed and vouched and depth = 1"
+_IS_SEED = f"seed and vouched and depth = 1 and (kept or not {HAS_REQUEST})"
 _LINES = pa.schema([*SEED_SCHEMA, ("line", pa.int64()), ("host", pa.string())])
 
 
@@ -42,8 +43,12 @@ def inject(
     filter: bool = True,
     clean_all: bool = False,
     again: bool = False,
+    is_start: bool = False,
 ) -> Injected:
-    """`again` is for a run that is resumed: settings that overwrite, update or purge have had their turn."""
+    """`again` is for a run that is resumed: settings that overwrite, update or purge have had their turn.
+
+    Seeds are kept for good, unless they are the Requests of a spider's start().
+    """
     config, result = job.config, Injected()
     if again:
         config = replace(config, inject_overwrite=False, inject_update=False, purge_gone=False)
@@ -70,7 +75,9 @@ def inject(
         if config.purge_gone:
             upkeep.purge(step, Status.DB_GONE)
         step.make_room(max(0, lines.rows - len(crawldb)))
-        task = partial(_inject_partition, overwrite=overwrite, update=update or config.inject_update)
+        task = partial(
+            _inject_partition, overwrite=overwrite, update=update or config.inject_update, is_start=is_start
+        )
 
         def sites() -> Iterator[pa.Table]:
             for unique, known, found in step.each(task, step.pieces(lines)):
@@ -85,13 +92,15 @@ def inject(
 
 
 def _inject_partition(
-    step: Step[CrawlDb], part: int, lines: Piece, overwrite: bool, update: bool
+    step: Step[CrawlDb], part: int, lines: Piece, overwrite: bool, update: bool, is_start: bool
 ) -> tuple[int, int, pa.Table]:
     """Return the number of distinct seeds, how many of them were known, and their sites."""
     db, crawldb = step.db, step.table
     unique = _gather_seeds(db, step.job, lines.load(db))
     known = crawldb.check_out(db, part, "select url from seeds")
-    if rows := _changed_rows(step, unique, overwrite, update):
+    if rows := _changed_rows(step, unique, overwrite, update, is_start):
+        if not is_start and crawldb.state.get("has_callbacks"):
+            rows = f"select * replace (true as kept) from {sql.conformed(rows, crawldb.schema)}"
         crawldb.check_in(db, part, rows)
     return unique, known, crawldb.sites_of(db, "from seeds", injected=True)
 
@@ -127,7 +136,9 @@ def _gather_seeds(db: sql.Database, job: Job, piece: str) -> int:
     return count
 
 
-def _changed_rows(step: Step[CrawlDb], seeds: int, overwrite: bool, update: bool) -> str | None:
+def _changed_rows(
+    step: Step[CrawlDb], seeds: int, overwrite: bool, update: bool, is_start: bool
+) -> str | None:
     """SQL for what `seeds` make of the rows checked out; None if they change nothing."""
     config, now = step.job.config, step.now
     known, settled = sql.value(step.db, f"select [count(*), count(*) filter ({_IS_SEED})] from old")
@@ -136,7 +147,9 @@ def _changed_rows(step: Step[CrawlDb], seeds: int, overwrite: bool, update: bool
     if not update and settled == seeds:
         return None
     kept = _updated_rows("seeds", config) if update else "from old"
-    due = f"if(starts_with(protocol_status, '{BLOCKED}'), {now}, fetch_time) as fetch_time"
+    due = f"""
+        if(dropped or starts_with(protocol_status, '{BLOCKED}'), {now}, fetch_time) as fetch_time,
+        if(dropped, true, waiting) as waiting, null as dropped{", null as parent" * is_start}"""
     kept = f"select * replace (true as seed, true as vouched, 1 as depth, null as trap, {due}) from ({kept})"
     return f"{kept} union all by name {_new_rows('(from seeds anti join old using (url))', config, now)}"
 

@@ -11,6 +11,8 @@ from nutchscrapy.status import REQUEST_KEY, Status
 from nutchscrapy.store import sql
 
 HAS_REQUEST = f"metadata['{REQUEST_KEY}'] is not null"
+# Whether the pass that is open has yet to fetch a row.
+IS_WAITING = "(dropped is not true and coalesce(waiting, last_fetch_time is null))"
 
 
 def gather_targets(db: sql.Database, links: str, config: Config) -> int:
@@ -50,11 +52,31 @@ def targets_of(db: sql.Database, links: str, config: Config) -> Iterator[str]:
     db.execute(";".join(f"drop table {name}" for name in parts))
 
 
+# Whether the Request that `link` brings takes the place of `old`'s. A Request changes with the page that made
+# it, or passes to one that is as near to the start. Those of start() and injected URLs stay.
+TAKES_REQUEST = f"""coalesce(link.{HAS_REQUEST} and (
+    old.dropped or (old.parent is not null and old.kept is not true and (
+        link.parent = old.parent or link.depth <= old.depth or not old.{HAS_REQUEST}))), false)"""
+IS_ASKED_AGAIN = f"coalesce(old.dropped and link.{HAS_REQUEST}, false)"
+PRIORITY = f"""coalesce(try_cast(
+    regexp_extract(metadata['{REQUEST_KEY}'], '^{{"priority":(-?[0-9]+)', 1) as bigint), 0)"""
+
+
 def with_new_request(metadata: str) -> str:
-    """SQL for a known row's metadata. Its request changes only with the page that made it, `link.parent`."""
-    renewed = f"link.{HAS_REQUEST} and link.parent = old.parent"
+    """SQL for a known row's metadata."""
     request = f"map {{'{REQUEST_KEY}': link.metadata['{REQUEST_KEY}']}}"
-    return sql.overlaid(f"({metadata})", f"if({renewed}, {request}, null)")
+    return sql.overlaid(f"({metadata})", f"if({TAKES_REQUEST}, {request}, null)")
+
+
+def requested_columns(now: int, due: str = "old.fetch_time") -> str:
+    """SQL for the columns of `old` that a `link` with a Request changes. A dropped row is due again."""
+    return f"""
+        {with_new_request("old.metadata")} as metadata,
+        if({TAKES_REQUEST}, link.parent, old.parent) as parent,
+        if({IS_ASKED_AGAIN}, link.depth, least(old.depth, link.depth)) as depth,
+        if({IS_ASKED_AGAIN}, least({now}, {due}), {due}) as fetch_time,
+        if({IS_ASKED_AGAIN}, true, old.waiting) as waiting,
+        if({IS_ASKED_AGAIN}, null, old.dropped) as dropped"""
 
 
 def new_rows(targets: str, config: Config, now: int | None = None) -> str:

@@ -29,10 +29,11 @@ def overview(job: Job, crawldb: CrawlDb, hostdb: HostDb, now: int = 0, fetched_s
     now = now or clock.now()
     with job.queries(crawldb) as db:
         rows = db.execute(f"""
-            select status, count(*), count(*) filter (fetch_time <= {now} and trap is null),
+            select status, count(*),
+                count(*) filter (fetch_time <= {now} and trap is null and dropped is not true),
                 min(fetch_time) filter (fetch_time > {now}),
                 min(last_fetch_time) filter (last_fetch_time >= {fetched_since}),
-                count(*) filter (starts_with(protocol_status, '{CALLBACK_FAILED}'))
+                count(*) filter (starts_with(protocol_status, '{CALLBACK_FAILED}') and dropped is not true)
             from {crawldb.rows()} group by status order by status""").fetchall()
         held = f"select trap, count(*) from {crawldb.rows()} where trap is not null group by 1"
         traps = db.execute(f"{held} order by 2 desc, 1").fetchall() if crawldb.count("patterns") else []

@@ -114,7 +114,8 @@ class SegmentParser:
             raw_links.append(
                 RawLinks(url, parse.base or url, parse.encoding, followed.hrefs, followed.anchors)
             )
-            if parse.refresh:
+            # For a spider with callbacks, Scrapy has made a Request of it.
+            if parse.refresh and not only_requests:
                 refreshes += self._refresh(fetched, page, *parse.refresh)
         outlinks = self._outlinks.accept(raw_links, self._job.dropped)
         draft = _filled(outlinks, _DRAFT, kind=LinkKind.OUTLINK, seed=False)

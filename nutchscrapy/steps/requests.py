@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
+from nutchscrapy import clock
 from nutchscrapy.status import REQUEST_KEY
+from nutchscrapy.steps.executor import Step
 from nutchscrapy.steps.job import Job
-from nutchscrapy.steps.links import new_rows
+from nutchscrapy.steps.links import new_rows, requested_columns
+from nutchscrapy.steps.passes import drop_unstarted
 from nutchscrapy.steps.scope import drop_outside
 from nutchscrapy.steps.seeds import SEED_SCHEMA, SeedReport
 from nutchscrapy.store import schemas, sql
@@ -36,11 +39,11 @@ def seed_batches(job: Job, seeds: Sequence[tuple[str, str]], report: SeedReport)
 
 
 def add_requests(job: Job, crawldb: CrawlDb, found: Iterable[tuple[object, ...]]) -> int:
-    """Stage the new URLs among rows of `schemas.REQUESTS`, each with its parent and depth. Count them."""
+    """Stage rows of `schemas.REQUESTS`, each with its parent and depth. Count the new and revived URLs."""
     batch = schemas.batch_of(list(found), _FOUND)
     if not len(batch):
         return 0
-    before = len(crawldb)
+    before, revived = len(crawldb), 0
     urls, _ = job.rules.clean(batch["url"])
     with job.queries(crawldb) as db:
         sql.load(db, "found", _FOUND, [batch.set_column(0, "url", urls)])
@@ -52,5 +55,18 @@ def add_requests(job: Job, crawldb: CrawlDb, found: Iterable[tuple[object, ...]]
         drop_outside(db, crawldb, "targets")
         for part, piece in crawldb.changing(db, "targets"):
             unknown = new_rows(f"(from {piece} anti join old using (url))", job.config)
-            crawldb.check_in(db, part, f"from old union all by name {unknown}")
-    return len(crawldb) - before
+            revived += sql.value(db, "select count(*) filter (dropped) from old")
+            known = f"""
+                select old.* replace ({requested_columns(clock.now())})
+                from old join {piece} link using (url)"""
+            crawldb.check_in(db, part, f"{known} union all by name {unknown}")
+    return len(crawldb) - before + revived
+
+
+def drop_other_starts(job: Job, crawldb: CrawlDb, seeds: Sequence[tuple[str, str]]) -> None:
+    """Stage as dropped what an earlier start() asked for and this one does not."""
+    urls, _ = job.rules.clean(pa.array([url for url, _ in seeds], pa.string()))
+    started = pa.table({"url": urls.drop_null()})
+    with Step.begin(job, crawldb) as step:
+        sql.load(step.db, "started", started.schema, [started])
+        drop_unstarted(step, "from started")

@@ -12,14 +12,20 @@ import pyarrow as pa
 from nutchscrapy.config import Config
 from nutchscrapy.scoring.transitions import Attempt, Decision, decide
 from nutchscrapy.status import BLOCKED, CALLBACK_FAILED, Status
-from nutchscrapy.steps import orphans, upkeep
+from nutchscrapy.steps import orphans, passes, upkeep
 from nutchscrapy.steps.changes import News, cut_changes
 from nutchscrapy.steps.executor import Step
 from nutchscrapy.steps.fetchlist import is_held
 from nutchscrapy.steps.freshness.history import history_columns
 from nutchscrapy.steps.freshness.plan import replan, scheduled
 from nutchscrapy.steps.job import Job
-from nutchscrapy.steps.links import new_rows, with_new_request
+from nutchscrapy.steps.links import (
+    IS_ASKED_AGAIN,
+    TAKES_REQUEST,
+    new_rows,
+    requested_columns,
+    with_new_request,
+)
 from nutchscrapy.steps.outages.record import note_outages
 from nutchscrapy.steps.rescoring import scored
 from nutchscrapy.steps.traps.sites import count_round
@@ -84,6 +90,8 @@ def updatedb(
             task = partial(_update_partition, news=news, additions=additions and config.additions_allowed)
             crawldb.add_roots(step.db, step.each(task, step.pieces(attempts, targets)))
             step.make_room()
+            if crawldb.state.get("has_callbacks"):
+                passes.settle(step, unseen)
             crawldb.stage(latest=max(step.now, crawldb.state.get("latest", 0)))
             replan(step, sum(segment.count("fetch") for segment in result.applied))
         if _ORPHANS in job.scoring.filters:
@@ -208,6 +216,8 @@ def _fetched_rows(attempts: str, targets: str, config: Config, has_requests: boo
         metadata = sql.overlaid(metadata, "parse_metadata")
     # Finding near-duplicates is costly, so one that has not changed stays marked.
     stays = f"old.duplicate_by != 'signature' and decided.status = {Status.DB_NOTMODIFIED}"
+    takes, is_asked_again = (TAKES_REQUEST, IS_ASKED_AGAIN) if has_requests else ("false", "false")
+    parent = f"if({takes}, link.parent, old.parent)"
     # A redirect's target was listed with the score that `link` now brings it.
     return f"""
         select decided.* replace (if({stays}, {Status.DB_DUPLICATE}, decided.status) as status),
@@ -218,7 +228,10 @@ def _fetched_rows(attempts: str, targets: str, config: Config, has_requests: boo
             greatest(paid_now, old.paid) as paid,
             least(old.depth, got.depth, link.depth) as depth,
             coalesce(old.max_depth, got.max_depth) as max_depth,
-            if(old.url is null, got.parent, old.parent) as parent,
+            if(old.url is null, got.parent, {parent}) as parent,
+            case when {is_asked_again} and got.dropped then true when got.waiting is not null then false
+                end as waiting,
+            if(got.dropped and not {is_asked_again}, true, null) as dropped, old.kept,
             got.seed or coalesce(old.seed, false) or coalesce(link.seed, false) as seed,
             got.vouched or coalesce(old.vouched, false) or coalesce(link.vouched, false) as vouched,
             {validator("etag")}, {validator("last_modified")}, got.protocol_status,
@@ -245,12 +258,12 @@ def _linked_rows(known: str, late: str | None, has_requests: bool, now: int) -> 
             from {known}
             left join {late} late on late.url = old.url and late.time = old.last_fetch_time) old"""
     unblocked = f"link.vouched and not old.vouched and starts_with(old.protocol_status, '{BLOCKED}')"
+    due = f"if({unblocked}, {now}, old.fetch_time)"
+    plain = f"least(old.depth, link.depth) as depth, {due} as fetch_time"
     return f"""
         select old.* exclude (link) replace (
             old.score + coalesce(link.score, 0) as score,
-            least(old.depth, link.depth) as depth,
             old.seed or coalesce(link.seed, false) as seed,
             old.vouched or coalesce(link.vouched, false) as vouched,
-            if({unblocked}, {now}, old.fetch_time) as fetch_time,
-            {with_new_request("old.metadata") if has_requests else "old.metadata"} as metadata)
+            {requested_columns(now, due) if has_requests else plain})
         from {known}"""

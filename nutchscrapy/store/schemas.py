@@ -43,6 +43,9 @@ CRAWLDB = pa.schema(
         "changed_seconds": pa.float32(),
         "unchanged_seconds": pa.float32(),
         "generate_time": TIME,
+        "waiting": pa.bool_(),
+        "dropped": pa.bool_(),
+        "kept": pa.bool_(),
         "trap": TEXT,
         "duplicate_of": TEXT,
         "duplicate_by": TEXT,
@@ -120,6 +123,7 @@ FETCH = pa.schema(
         # A later fetch holds this very body, so this one has given up its body, text and links.
         ("moved", pa.bool_()),
         ("authenticated", pa.bool_()),
+        ("cookies", pa.list_(TEXT)),
     ]
 )
 

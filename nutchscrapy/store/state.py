@@ -29,6 +29,8 @@ class CrawlDbState(TableState, AppliedState, RulesState, total=False):
     spider: str
     scope: str
     has_callbacks: bool
+    # When the pass that is open began. A segment has that of the pass which made it.
+    pass_started: int | None
     # `Run`, until it has finished.
     run: dict[str, Any] | None
     # What the last crawl command was given: see `history.command_of`.

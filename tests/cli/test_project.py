@@ -1,9 +1,11 @@
 """init, demo, and running inside a Scrapy project."""
 
 import re
+import runpy
 import shlex
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -31,12 +33,24 @@ def scrapy(*arguments):
 
 def test_init_is_safe_to_repeat():
     nutch("init")
-    assert Path("scrapy.cfg").read_text() == "[settings]\ndefault = nutchscrapy.settings\n"
+    assert Path("scrapy.cfg").read_text() == "[settings]\ndefault = settings\n"
     assert re.fullmatch("#.*\n", Path("urls/seed.txt").read_text())
     Path("urls/seed.txt").rename("urls/mine.txt")
     before = snapshot(Path())
     assert "already set up" in nutch("init").stdout
     assert snapshot(Path()) == before
+
+
+@pytest.mark.parametrize("profile", ["intranet", "broad", "distributed"])
+def test_init_writes_a_profile_and_a_place_for_spiders(profile):
+    nutch("init", "-profile", profile)
+    written, ours = runpy.run_path("settings.py"), vars(import_module(f"nutchscrapy.profiles.{profile}"))
+    assert all(written[name] == value for name, value in ours.items() if name.isupper())
+    assert "profiles" not in Path("settings.py").read_text()
+    Path("spiders/mine.py").write_text(
+        "import nutchscrapy\nclass Mine(nutchscrapy.NutchSpider): name = 'mine'"
+    )
+    assert scrapy("list").stdout.split() == ["mine", "nutch"]
 
 
 def test_init_tells_an_existing_project_what_to_add():

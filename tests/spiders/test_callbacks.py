@@ -19,7 +19,7 @@ def test_it_follows_only_its_requests_and_recrawls_from_stored_bodies(web, proje
     assert rows(project.crawl, "select count(*) from pages where title like 'Product%'") == [(21,)]
     assert rows(project.crawl, "select count(*) from outlinks") == [(27,)]
 
-    project.run()
+    project.run("-a", "refetch=due")
     assert project.items == [] and len(shop.site.paths()) == 28
 
     shop.discount = 5
@@ -73,7 +73,7 @@ def test_a_callback_that_raises_leaves_its_page_due_and_the_crawl_goes_on(web, p
     assert len(project.items) == 5 and shop.site.paths().count("/product/1") == 1
 
     project.write(SHOP_SPIDER, START=shop.site.url("/list/0"))
-    project.run()
+    project.run("-a", "refetch=due")
     assert project.items == [{"name": "Product 1", "price": 101}]
 
 
@@ -94,7 +94,7 @@ def test_an_item_that_a_pipeline_fails_on_comes_again_and_a_dropped_one_does_not
     assert [item["price"] for item in project.items] == [102]
 
     project.write(SHOP_SPIDER + pipeline, settings, START=shop.site.url("/list/0"), BAD=0)
-    project.run()
+    project.run("-a", "refetch=due")
     assert [item["price"] for item in project.items] == [101]
 
 
@@ -165,27 +165,26 @@ def test_a_request_keeps_its_values_across_a_restart(web, project):
     assert [hit.headers.get("X-Mine") for hit in site.log if hit.path in ("/old", "/new")] == ["yes", "yes"]
 
 
-@pytest.mark.parametrize(
-    ("argument", "named"),
-    [("cb_kwargs={'page': response}", "cb_kwargs['page']"), ("callback=lambda page: None", "the callback")],
-)
-def test_a_value_that_cannot_be_stored_is_named(web, project, argument, named):
+def test_a_request_that_cannot_be_stored_is_fetched_in_the_round(web, project):
     site = web.site()
     site.page("/", html("Home"))
-    source = f"""
+    site.page("/next", html("Next"))
+    source = """
     class Mine(NutchSpider):
         name = "mine"
         start_urls = [START]
 
         def parse(self, response):
-            yield response.follow("/next", {argument})
+            yield response.follow("/next", self.both, cb_kwargs={"page": response})
+
+        def both(self, response, page):
+            yield {"titles": [each.css("title::text").get() for each in (page, response)]}
     """
     project.write(source, START=site.url())
 
-    done = project.run(check=False)
-    assert done.returncode == 1
-    assert f"{named} of the request for {site.url('/next')} cannot be stored" in done.stderr
-    assert rows(project.crawl, "select status, fetch_time <= now() from crawldb") == [("db_unfetched", True)]
+    project.run("-a", "depth=1")
+    assert project.items == [{"titles": ["Home", "Next"]}]
+    assert rows(project.crawl, "select status from crawldb") == [("db_fetched",)]
 
 
 def test_other_requests_are_fetched_politely_in_the_round_and_never_stored(web, project):

@@ -113,7 +113,7 @@ def test_a_login_that_does_not_help_loses_nothing_and_runs_only_when_needed(web,
     club.site.log.clear()
     project.run("-a", "replay=1")
     assert titles(project) == PAGES
-    project.run()
+    project.run("-a", "refetch=due")
     assert club.site.log == []
 
     project.write(SPIDER + YIELDING, NO_REACTOR, SITE=club.site.url(""), PASSWORD="changed")

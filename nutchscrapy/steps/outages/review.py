@@ -163,5 +163,8 @@ def _take_out(
         else []
     )
     step = Step(job, db, segment, clock.now())
-    segment.stage({part: without(step, segment, part, "select url as given from doubtful") for part in KEYS})
+    # A pass goes wherever today's answers lead its spider.
+    kept = ("links", "redirects") if keeps_attempts and segment.state.get("pass_started") else ()
+    parts = [part for part in KEYS if part not in kept]
+    segment.stage({part: without(step, segment, part, "select url as given from doubtful") for part in parts})
     segment.stage({"fetch": [*segment.files("fetch"), *attempts]})

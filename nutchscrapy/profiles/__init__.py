@@ -1,0 +1,1 @@
+"""Settings for common kinds of crawl, which `nutchscrapy init -profile` copies into a project."""
