@@ -18,6 +18,7 @@ from nutchscrapy.index.targets import Destination, open_writer
 from nutchscrapy.parse.document import Parse
 from nutchscrapy.plugins import blaming
 from nutchscrapy.steps.job import Job
+from nutchscrapy.store import schemas
 from nutchscrapy.urls.hosts import host_of
 
 _SHOWN_CHARACTERS = 100
@@ -52,6 +53,7 @@ class DocumentCheck:
             "title": parse.title,
             "text": parse.text,
             "parse_metadata": parse.metadata,
+            **{name: getattr(parse, name) for name in schemas.SAID},
         }
         documents = self._maker.make(pa.Table.from_pylist([page], PAGES))
         if not len(documents):

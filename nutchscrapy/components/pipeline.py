@@ -25,6 +25,7 @@ from nutchscrapy.components.requests import (
 from nutchscrapy.components.wiring import TASK
 from nutchscrapy.status import CALLBACK_FAILED, REQUEST_KEY, Status
 from nutchscrapy.steps.parse import content_of
+from nutchscrapy.store import schemas
 
 if TYPE_CHECKING:
     from scrapy import Request
@@ -192,4 +193,5 @@ class PagePipeline:
             "depth": listed.depth,
             "score": listed.score,
             "metadata": dict(listed.metadata or ()) | parse.metadata,
+            **{name: getattr(parse, name) for name in schemas.SAID},
         }

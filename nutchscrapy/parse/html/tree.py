@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 import turbohtml
-from turbohtml import Document
+from turbohtml import Document, Namespace
 
 from nutchscrapy.config import Config
 from nutchscrapy.parse.document import Content
@@ -82,7 +82,7 @@ def open_inert_markup(tree: Document) -> None:
         template.extract()
     tags_left = _FALLBACK_TAGS
     for element in fallbacks:
-        markup = element.text
+        markup = element.text if element.namespace is Namespace.HTML else ""
         if "<" in markup or "&" in markup:
             markup = markup[: min(_after_tags(markup, 0, tags_left), _STEP_LENGTH)] if tags_left else ""
             tags_left = max(0, tags_left - markup.count("<") - 1)
@@ -107,6 +107,8 @@ def _count_tags(body: bytes) -> int:
 
 def _after_tags(html: str, start: int, count: int) -> int:
     """Where the tag begins that follows the next `count` tags."""
+    if count >= len(html):
+        return len(html)
     tags = re.compile(rf"(?:[^<]*+(?:<(?![a-zA-Z/!?])[^<]*+)*+<){{{count + 1}}}+").match(html, start)
     return tags.end() - 1 if tags else len(html)
 
