@@ -19,6 +19,7 @@ from nutchscrapy.config.areas.freshness import FRESHNESS, FreshnessProperties
 from nutchscrapy.config.areas.indexing import IndexingProperties
 from nutchscrapy.config.areas.search import SearchProperties
 from nutchscrapy.config.areas.sitemaps import SitemapProperties
+from nutchscrapy.config.areas.sites import SiteProperties
 from nutchscrapy.config.areas.storage import StorageProperties
 from nutchscrapy.config.areas.traps import TrapProperties
 from nutchscrapy.config.property import OtherProperties, Property, prop
@@ -41,6 +42,7 @@ class Config(
     FreshnessProperties,
     TrapProperties,
     SitemapProperties,
+    SiteProperties,
     AnalysisProperties,
     AuditProperties,
     ExportingProperties,

@@ -106,10 +106,9 @@ class Driver:
         if session or domain is not None:
             from nutchscrapy.components.logins.logout_guard import LogoutGuard
 
-            guard = LogoutGuard(session.is_logged_in_to if session else None, domain)
+            guard = LogoutGuard(self.fetcher.config, session.is_logged_in_to if session else None, domain)
             self.is_logged_in_to = guard.is_inside
-            if self.fetcher.config.skip_logout_links:
-                self.fetcher.politeness.add_check(guard)
+            self.fetcher.politeness.add_check(guard)
 
     def _opened(self) -> None:
         departures.check_signals(self.crawler)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from nutchscrapy.config import Config
 from nutchscrapy.explain.facts import UrlFacts
-from nutchscrapy.explain.findings import Finding, raising
+from nutchscrapy.explain.findings import Finding, raising, setting
 from nutchscrapy.explain.settings import Settings
 from nutchscrapy.steps.scope import scope_of
 from nutchscrapy.urls.basic import is_file
 from nutchscrapy.urls.columns import strings
+from nutchscrapy.urls.engine_links import ACTION
 from nutchscrapy.urls.extension_points import active_normalizers
 from nutchscrapy.urls.rules import MALFORMED, OTHER_SCHEME, UrlRules
 
@@ -42,6 +43,8 @@ def refusal(reason: str, url: str, config: Config) -> Finding:
     advice = "change that rule, or put one that accepts the URL before it"
     if reason.startswith("default rule"):
         advice = f"write conf/{config.url_filter_file}, whose rules take the place of the default ones"
+    elif reason == ACTION:
+        advice = setting("skip_action_links", False)
     elif reason.startswith("no "):
         advice = "add one that does"
     elif reason.startswith(("rejected by ", "past ", "urlfilter-")):

@@ -13,6 +13,7 @@ from nutchscrapy.net.guard import REFUSAL
 from nutchscrapy.parse.document import TRUNCATED
 from nutchscrapy.status import BLOCKED, CALLBACK_FAILED, Status
 from nutchscrapy.store import sql
+from nutchscrapy.urls.engine_links import ACTION
 
 _SHOWN_ATTEMPTS = 5
 _REFRESH = re.compile(r"success\(1,100\), args\[0\]=(.*), args\[1\]=\d+")
@@ -106,6 +107,9 @@ def _blocked(reason: str) -> Finding:
     if reason == REFUSAL:
         advice = f"make it a seed, or {setting('public_networks', 'NETWORK')}"
         return Finding("", "private_address", f"Not fetched: it is at {reason}.", advice)
+    if reason.endswith(ACTION):
+        text = "Not fetched: it may edit or change something, on a site that the crawl is logged in to."
+        return Finding("", "action_link", text, setting("skip_action_links", False))
     if "logout" in reason:
         text = "Not fetched: it looks like a logout or delete link, on a site that the crawl is logged in to."
         return Finding("", "logout_link", text, setting("skip_logout_links", False))

@@ -30,7 +30,7 @@ from nutchscrapy.parse.outlinks import OutlinkPipeline, RawLinks
 from nutchscrapy.parse.parsers import Parsers
 from nutchscrapy.status import Status
 from nutchscrapy.steps.parse import content_of
-from nutchscrapy.urls.hosts import origin_of
+from nutchscrapy.urls.hosts import host_of, origin_of
 from nutchscrapy.urls.resolve import resolve
 from nutchscrapy.urls.rules import FILE_FROM_WEB, UrlRules
 
@@ -65,7 +65,7 @@ class LinkJudge:
         if page["location"]:
             return self._redirect(source, page["location"])
         asked = [request["url"] for request in page["requests"] or ()]
-        if found := self._among(RawLinks(source, source, "utf-8", asked, asked)):
+        if found := self._among(RawLinks(source, source, "utf-8", asked, asked), requested=True):
             return found
         if page["status"] != Status.FETCH_SUCCESS or not page["body"]:
             return None
@@ -98,14 +98,16 @@ class LinkJudge:
         found.text = found.text.replace("links to it", "redirects to it", 1)
         return found
 
-    def _among(self, links: RawLinks) -> Finding | None:
+    def _among(self, links: RawLinks, *, requested: bool = False) -> Finding | None:
         href = next((href for href in links.hrefs if self._leads_here(links, href)), None)
         if href is None:
             return None
-        if self._url in self._pipeline.accept([links], Counter())["to_url"].to_pylist():
+        if self._url in self._pipeline.accept([links], Counter(), requested=requested)["to_url"].to_pylist():
             return self._refused(None)
         dropped: Counter[str] = Counter()
-        self._pipeline.accept([RawLinks(links.url, links.base, links.encoding, [href], [""])], dropped)
+        self._pipeline.accept(
+            [RawLinks(links.url, links.base, links.encoding, [href], [""])], dropped, requested=requested
+        )
         crowded = outlinks.TOO_MANY if self._config.max_outlinks >= 0 else outlinks.LONG_BASE
         return self._refused(next(iter(+dropped), crowded))
 
@@ -141,10 +143,11 @@ class LinkJudge:
     def _left_out(self, node: Element, root: Document, content: Content, parse: Parse) -> Finding:
         tag, config = node.tag, self._config
         metas = Head(root, content.url, Parse(base=content.url), self._directives.names).directives
-        if self._says_nofollow(content.robots_tags):
-            return _dropped("nofollow_header", "that page's X-Robots-Tag header says nofollow", _SEED)
-        if not parse.hrefs and self._says_nofollow(metas):
-            return _dropped("nofollow_meta", "that page's robots meta tag says nofollow", _SEED)
+        own = f"{_SEED}; or, if the site is yours, {setting('own_hosts', host_of(content.url))}"
+        if self._says_nofollow(content.robots_tags, content.url):
+            return _dropped("nofollow_header", "that page's X-Robots-Tag header says nofollow", own)
+        if not parse.hrefs and self._says_nofollow(metas, content.url):
+            return _dropped("nofollow_meta", "that page's robots meta tag says nofollow", own)
         if node.matches(NOFOLLOW):
             return _dropped("nofollow_rel", "the link has rel=nofollow", _SEED)
         if (node.attr("method") or "").lower() == "post":
@@ -166,8 +169,8 @@ class LinkJudge:
         text = "the parser does not give the link: it failed, or a parse filter or a <template> hides it"
         return _dropped("parser", text, _SEED)
 
-    def _says_nofollow(self, directives: Sequence[str]) -> bool:
-        self._directives.obey(directives, sample := Parse(hrefs=["/"], anchors=[""]))
+    def _says_nofollow(self, directives: Sequence[str], url: str) -> bool:
+        self._directives.obey(directives, sample := Parse(hrefs=["/"], anchors=[""]), url)
         return not sample.hrefs
 
 

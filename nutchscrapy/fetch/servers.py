@@ -14,7 +14,7 @@ from nutchscrapy.fetch.tasks import Queue, Server, Site
 from nutchscrapy.net import robots
 from nutchscrapy.net.dns import Resolver
 from nutchscrapy.steps.hostdb import longest_wait
-from nutchscrapy.urls.hosts import domain_of, host_of, origin_of, site_of
+from nutchscrapy.urls.hosts import domain_of, host_of, origin_of, site_of, www_twin
 
 # Past either, idle servers are forgotten. What matters about them is on disk.
 _MOST_SERVERS = 10_000
@@ -49,7 +49,8 @@ class Servers:
             new = {origin: host_of(origin + "/") for origin in origins if origin not in self.by_origin}
             hosts = [host for host in dict.fromkeys(new.values()) if host not in self._queue_of_host]
             for host, key in zip(hosts, await self._keys(hosts), strict=True):
-                self._queue_of_host[host] = self._queues.get(key) or self._new_queue(key, host)
+                shared = self._queues.get(key) or self._queues.get(www_twin(key))
+                self._queue_of_host[host] = shared or self._new_queue(key, host)
             for record in await self._look_up(hosts) if hosts else ():
                 self._restore(record)
             for origin, host in new.items():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Collection, Iterator
+from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote_from_bytes, unquote_to_bytes
@@ -16,19 +17,32 @@ from nutchscrapy.text import without_credentials
 SIZE_LIMIT = 512 * 1024
 LIFETIME_MS = 86_400_000
 
-_LINE = re.compile(rb"[ \t]*([A-Za-z][A-Za-z_ -]{0,15}?)[ \t]*(?::|[ \t](?=[/*]))[ \t]*([^#]*)")
-_ANYONE = re.compile(rb"\*(?!\S)")
+# Without a colon, only a path or a single word is a value: anything else is prose.
+_LINE = re.compile(
+    rb"([A-Za-z][A-Za-z_ -]{0,15}?)(?:\s*+[:;=]++(?!//)|\s*+(?=[/*])|\s++(?=(?:https?:)?[^\s:]++$))\s*+(.*)"
+)
+# A file that was written as a web page, or whose lines have run together.
+_LOST_BREAK = re.compile(
+    rb"(?i)</?(?:br|p|pre|div|body|html)\b[^<>\n]{0,200}>|[ \t](?=(?:user-agent|disallow|allow|crawl-delay):)"
+)
+_COMMENT = re.compile(rb"#[^\r\n]*")
+# What word processors and joined files leave: a no-break space, a zero-width one, a byte-order mark.
+_ODD_SPACE = re.compile(rb"\xc2\xa0|\xe2\x80\x8b|\xef\xbb\xbf")
+_NEXT_PATH = re.compile(rb"(?<![\s,])[\s,]*\s(?=/)|,(?=/)")
+_ANYONE = re.compile(rb"\*(?![^\s,])")
 _SECONDS = re.compile(rb"\d{1,9}(?:\.\d{1,9})?|\.\d{1,9}")
 # Escapes that mean something else once decoded.
 _STRUCTURAL = re.compile(rb"(%2[Ff]|%3[Ff])")
 _PLAIN = re.compile(r"[A-Za-z0-9/_.~?=&-]*")
+# No two begin with the same letter.
 _FIELDS = {
     b"useragent": "agent",
     b"allow": "allow",
+    b"disallow": "disallow",
     b"crawldelay": "delay",
     b"sitemap": "sitemap",
-    **dict.fromkeys((b"disallow", b"dissallow", b"disalow", b"dissalow"), "disallow"),
 }
+_LEAST_LIKENESS = 0.8
 
 
 class _Rule(NamedTuple):
@@ -103,12 +117,14 @@ def parse(body: bytes, agents: Collection[str]) -> Robots:
         body = body[: max(body.rfind(b"\n", 0, SIZE_LIMIT), body.rfind(b"\r", 0, SIZE_LIMIT), 0)]
     if body.startswith((b"\xff\xfe", b"\xfe\xff")):
         body = body.decode("utf-16", "replace").encode()
-    names_us = _naming(agents).match
+    names_us = _naming(agents).search
     ours: list[str] = []
     anyones: list[str] = []
     sitemaps: dict[str, None] = {}
-    is_named = is_ours = is_anyones = in_rules = False
-    for field, value in _lines(body.removeprefix(b"\xef\xbb\xbf")):
+    is_named = is_ours = False
+    # Rules before the first User-agent line are meant for anyone.
+    is_anyones = in_rules = True
+    for field, value in _lines(body):
         if field == "sitemap":  # which belongs to no group, and ends none
             if value:
                 sitemaps[SITEMAP_LINE + without_credentials(value.decode(errors="replace"))] = None
@@ -159,17 +175,31 @@ def _heading(agents: Collection[str]) -> str:
 
 
 def _lines(body: bytes) -> Iterator[tuple[str, bytes]]:
-    for line in body.splitlines():
-        match = _LINE.match(line.lstrip())
-        if match and (field := _FIELDS.get(match[1].lower().translate(None, b"_- "))):
-            yield field, match[2].strip()
+    body = _ODD_SPACE.sub(b" ", _COMMENT.sub(b"", body)).replace("\uff1a".encode(), b":")
+    for line in _LOST_BREAK.sub(b"\n", body).splitlines():
+        match = _LINE.match(line.strip())
+        if match and (field := _field(match[1].lower().translate(None, b"_- "))):
+            yield field, (value := match[2].strip(b"\"'"))
+            if field == "disallow" and len(paths := _NEXT_PATH.split(value)) > 1:
+                yield from ((field, path) for path in paths if path != b"/")
+
+
+@lru_cache(maxsize=256)
+def _field(name: bytes) -> str | None:
+    """The field that a name stands for, even if it is misspelt."""
+    for known, field in _FIELDS.items():
+        if name[0] == known[0] and SequenceMatcher(None, name, known).ratio() >= _LEAST_LIKENESS:
+            return field
+    return None
 
 
 def _naming(agents: Collection[str]) -> re.Pattern[bytes]:
-    """Matches a User-agent line that begins with the whole of one name, whatever version follows."""
+    """Matches a User-agent line that lists the whole of one name, whatever version follows."""
     # Nutch's lists of agents often end in a star, which is no name.
     names = {agent.partition("/")[0].strip().encode() for agent in agents} - {b"", b"*"}
-    return re.compile(rb"(?i)(?:%s)(?![\w-])" % (b"|".join(map(re.escape, sorted(names))) or b"(?!)"))
+    return re.compile(
+        rb"(?i)(?:^|, ?)(?:%s)(?![\w-])" % (b"|".join(map(re.escape, sorted(names))) or b"(?!)")
+    )
 
 
 def _stored_line(field: str, value: bytes) -> str | None:

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 
 from nutchscrapy.config.properties import Config
 from nutchscrapy.parse.document import Parse
+from nutchscrapy.urls.allowed import as_hosts, is_allowed
+from nutchscrapy.urls.hosts import host_of
 
 # A word, and the colon if it labels what follows: "googlebot:" or "max-snippet:".
 _WORD = re.compile(r"([\w.*/-]++)(\s*:)?")
@@ -21,12 +23,15 @@ class RobotsDirectives:
     def __init__(self, config: Config) -> None:
         names = (config.agent_name, *config.robots_agents)
         self.names = {"robots", "*", *(name.strip().lower() for name in names)}
+        self._own_hosts = as_hosts(config.own_hosts)
 
-    def obey(self, values: Iterable[str], parse: Parse) -> None:
+    def obey(self, values: Iterable[str], parse: Parse, url: str) -> None:
         """Take out of the parse what the directives forbid. Nothing can allow it again."""
         words = {word for value in values for word in self._binding_words(value)}
         if "none" in words:
             words |= {"noindex", "nofollow"}
+        if self._own_hosts and is_allowed(host_of(url), self._own_hosts):
+            words -= {"noindex", "nofollow"}
         lengths = [int(match[1]) for match in map(_MAX_SNIPPET.fullmatch, [*words, *parse.robots]) if match]
         marks = _MARKS.intersection([*words, *parse.robots])
         parse.robots = sorted([*marks, f"max-snippet:{min(lengths)}"] if lengths else marks)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from nutchscrapy.config import Config
 from nutchscrapy.urls.basic import is_file
 from nutchscrapy.urls.bulkresolve import resolve_all
-from nutchscrapy.urls.columns import FALSE, int32, strings
+from nutchscrapy.urls.columns import EMPTY, FALSE, NO_TEXT, int32, strings
 from nutchscrapy.urls.hosts import domain_of, host_of, hosts_of
 from nutchscrapy.urls.resolve import resolve_verbatim
 from nutchscrapy.urls.rules import FILE_FROM_WEB, UrlRules
@@ -53,10 +53,15 @@ class OutlinkPipeline:
         self._normalize = normalize
         self._filter = filter
 
-    def accept(self, pages: Sequence[RawLinks], dropped: Counter[str]) -> pa.Table:
-        """The accepted links as `OUTLINKS`, in document order; the others are counted in `dropped`."""
+    def accept(
+        self, pages: Sequence[RawLinks], dropped: Counter[str], *, requested: bool = False
+    ) -> pa.Table:
+        """The accepted links as `OUTLINKS`, in document order; the others are counted in `dropped`.
+
+        Links that a spider has `requested` are never taken for junk.
+        """
         pages = [_bounded(page, dropped) for page in pages]
-        batches = [self._accept(pages[start:end], start, dropped) for start, end in _slices(pages)]
+        batches = [self._accept(pages[start:end], start, dropped, requested) for start, end in _slices(pages)]
         return pa.Table.from_batches(batches, OUTLINKS)
 
     def redirect_target(self, source: str, target: str, dropped: Counter[str]) -> str | None:
@@ -74,7 +79,9 @@ class OutlinkPipeline:
         dropped[reason] += 1
         return None
 
-    def _accept(self, pages: Sequence[RawLinks], first_page: int, dropped: Counter[str]) -> pa.RecordBatch:
+    def _accept(
+        self, pages: Sequence[RawLinks], first_page: int, dropped: Counter[str], requested: bool
+    ) -> pa.RecordBatch:
         href_lists = _text_lists([page.hrefs for page in pages])
         hrefs = href_lists.values
         page_numbers = pc.list_parent_indices(href_lists).cast(pa.int32())
@@ -88,6 +95,9 @@ class OutlinkPipeline:
         targets, reasons = self._rules.clean(
             resolved.dictionary, normalize=self._normalize, filter=self._filter
         )
+        if self._filter and not requested:
+            reasons = pc.coalesce(reasons, self._rules.link_rejections(pc.coalesce(targets, EMPTY)))
+            targets = pc.if_else(reasons.is_null(), targets, NO_TEXT)
         to_urls = targets.take(resolved.indices)
         to_hosts = hosts_of(targets).take(resolved.indices)
         from_urls = strings([page.url for page in pages])

@@ -67,7 +67,7 @@ class Parsers:
             if content.headers:
                 _read_headers(content, parse)
         if content.robots_tags:
-            self._directives.obey(content.robots_tags, parse)
+            self._directives.obey(content.robots_tags, parse, content.url)
         return parse
 
     def may_block(self, mime_type: str) -> bool:

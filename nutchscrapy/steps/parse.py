@@ -30,6 +30,7 @@ from nutchscrapy.urls.representative import choose_repr
 
 NOT_PARSED = "notparsed(0,0)"
 NO_PARSER = "stored but not parsed: "
+MARKED = "marked {} by the site; if it is your own, name its host in NUTCH_PARSER_ROBOTS_IGNORE_HOSTS"
 _PARSER_HEADERS = re.compile(rf"\n((?i:content-type|x-robots-tag|{'|'.join(READ_HEADERS)})): ([^\n]*)")
 _said = attrgetter(*schemas.SAID)
 _NO_PARSE = Parse(NOT_PARSED)
@@ -96,6 +97,8 @@ class SegmentParser:
                     self._job.notes[NO_PARSER + mime_type + (f"; {advice}" if advice else "")] += 1
                 if limit := parse.metadata.get(TRUNCATED):
                     self._job.notes[f"cut at {limit}"] += 1
+                if marks := [mark for mark in ("noindex", "nofollow") if mark in parse.robots]:
+                    self._job.notes[MARKED.format(" and ".join(marks))] += 1
                 metadata = {**parse.metadata, TRUNCATED: truncated} if truncated else parse.metadata
                 parsed = parse is not _NO_PARSE and not parse.failed
                 described = (parse.status, mime_type, parse.title, parse.text, metadata, parse.noindex)
@@ -170,7 +173,7 @@ class SegmentParser:
             numbers = list(map(str, range(len(made), len(made) + len(requests or ()))))
             made += requests or ()
             pages.append(RawLinks(url, url, "utf-8", [each["url"] for each in requests or ()], numbers))
-        accepted = self._outlinks.accept(pages, self._job.dropped)
+        accepted = self._outlinks.accept(pages, self._job.dropped, requested=True)
         rows = []
         for page, to_url, number, internal in schemas.rows_of(
             accepted, ("page", "to_url", "anchor", "internal")

@@ -63,6 +63,11 @@ def parents_of(host: str) -> list[str]:
     return names
 
 
+def www_twin(host: str) -> str:
+    """`www.a.org` for `a.org`, and the reverse. A port or a path may follow the host."""
+    return host.removeprefix("www.") if host.startswith("www.") else "www." + host
+
+
 def suffix_of(host: str) -> str:
     """The ICANN suffix, such as `co.uk`; else the last label of a name."""
     last = host.rpartition(".")[2]

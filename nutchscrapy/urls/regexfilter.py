@@ -16,7 +16,7 @@ from nutchscrapy.urls.javaregex import JavaPattern, PatternError, translate
 from nutchscrapy.urls.rulelist import Rule, RuleList
 from nutchscrapy.urls.ruletext import RuleText, as_host
 
-_ID = "urlfilter-regex"
+REGEX_FILTER = "urlfilter-regex"
 _SKIPPED_SUFFIXES = (
     "avif|bmp|eps|gif|heic|ico|jpe?g|png|psd|svgz?|tiff?|webp|wmf"
     "|css|m?js|wasm"
@@ -24,12 +24,23 @@ _SKIPPED_SUFFIXES = (
     "|aac|avi|flac|flv|m4[av]|mkv|mov|mp[34]|mpe?g|og[agv]|opus|swf|wav|webm|wm[av]"
     "|7z|apk|bz2|deb|dmg|exe|gz|iso|jar|msi|rar|rpm|sit|tar|tgz|whl|xz|zip|zst"
 )
-_DEFAULT_REJECTIONS = {
-    "images, scripts, styles, fonts, media and archives": (
-        rf"^[^/]*//[^/?#]*/[^?#]*\.(?i:{_SKIPPED_SUFFIXES})(?:[?#]|$)"
+_PATH = r"^[^/]*//[^/?#]*/[^?#]*"
+# A wiki's title may end in anything, and many programs are called Something.js.
+_NAMED_LIKE_A_FILE = (
+    r"/(?:wiki|title|index\.php|doku\.php)/(?:[A-Z0-9%.][^/?#]*|[^/?#.]+\.js)$"
+    r"|/(?:[A-Z][^/?#.]*|(?:tags?|tagged|topics?|category|packages?|projects?|docs|blog|posts?)/[^/?#.]+)\.js$"
+    r"|//github\.com/[^/]+/[^/]+$"
+)
+# Each has what it is for, its pattern, and whether it accepts.
+_DEFAULT_RULES = (
+    ("a path that repeats itself", r"^[^?#]*(/[^/?#]+)/[^/?#]+\1/[^/?#]+\1/", False),
+    ("a page that is named like a file", _NAMED_LIKE_A_FILE, True),
+    (
+        "images, scripts, styles, fonts, media and archives",
+        rf"{_PATH}\.(?i:{_SKIPPED_SUFFIXES})(?:[?#]|$)",
+        False,
     ),
-    "a path that repeats itself": r"^[^?#]*(/[^/?#]+)/[^/?#]+\1/[^/?#]+\1/",
-}
+)
 # It cannot change whether a pattern is found, but makes a backtracking search quadratic.
 _LEADING_WILDCARD = re.compile(r"^\.\*\??(?![*+?{])")
 _TRAILING_SPACE = re.compile(r"(?<=[^\s\\|])\s+$")
@@ -46,14 +57,16 @@ class RegexFilter:
 
     @classmethod
     def from_config(cls, config: Config) -> Self:
-        return (
-            cls.from_text(RuleText.of(_ID, config)) if RULE_FIELDS[_ID].are_given(config) else cls.default()
-        )
+        if RULE_FIELDS[REGEX_FILTER].are_given(config):
+            return cls.from_text(RuleText.of(REGEX_FILTER, config))
+        return cls.default()
 
     @classmethod
     def default(cls) -> Self:
-        rejections = _DEFAULT_REJECTIONS.items()
-        return cls([Rule(translate(pattern), f"default rule: {what}") for what, pattern in rejections], None)
+        rules = [
+            Rule(translate(form), f"default rule: {what}", accepts) for what, form, accepts in _DEFAULT_RULES
+        ]
+        return cls(rules, None)
 
     @classmethod
     def from_file(cls, path: Path) -> Self:

@@ -15,15 +15,26 @@ from nutchscrapy.urls.javaregex import PatternError, found_in_any, translate
 from nutchscrapy.urls.ruletext import RuleText
 
 _ID = "urlnormalizer-regex"
-_SESSION = r"jsessionid|phpsessid|aspsessionid[a-z]*|(?:bv)?_sessionid|cfid|cftoken|oscsid|zenid"
+_SESSION = (
+    r"jsessionid|phpsessid|aspsessionid[a-z]*|(?:bv)?_sessionid|cfid|cftoken|oscsid|zenid"
+    r"|cgisessid|asp\.net_sessionid|cakephp|ci_session|moodlesession|xtcsid|force_sid|jservsessionid\w*"
+)
 _TRACKING = (
     r"utm_\w+|[gd]clid|[gw]braid|fbclid|msclkid|yclid|twclid|ttclid|igshid|mc_[ce]id|_hsenc|_hsmi|mkt_tok"
 )
 # A short `sessionid` may well be a talk at a conference.
-_PARAMETER = rf"(?i:(?:{_SESSION}|{_TRACKING})=|sessionid=\w{{16}})[^&]*"
+_LONG_SESSION = r"_?sess(?:ion)?_?id=\w{16}|sid=[0-9a-f]{32}"
+_PARAMETER = rf"(?i:(?:{_SESSION}|{_TRACKING})=|{_LONG_SESSION})[^&]*"
 
 DEFAULT_REPLACEMENTS = (
-    (r"(?i);(?:j?sessionid|phpsessid)=[^;?&/]*", ""),
+    (rf"(?i)(?:;|%3B)(?:(?:{_SESSION}|sessionid)(?:=|%3D)|sid=[\w-]{{16}})[^;?&/]*", ""),
+    # ASP.NET without cookies: /(S(id))/page, or /(id)/page in its first version.
+    (r"/\((?:(?:[ASFX]\([\w-]+\))+|[a-z0-5]{24})\)/", "/"),
+    (r"(?i)/(?:phpsessid|jsessionid)[/=][\w.-]{16,}", ""),
+    # Each page of a DokuWiki has an address of its own for the list of all pages.
+    (r"(/doku\.php\?)id=[^&]*&(do=index|idx=[^&]*)$", "$1$2"),
+    # vBulletin's name for it is WordPress's for a search.
+    (r"(\.php\?)s=[0-9a-f]{32}(?:&|$)", "$1"),
     (rf"&{_PARAMETER}", ""),
     # Only the first ? starts the query; a later one is part of a value.
     (rf"^([^?]*\?){_PARAMETER}", "$1"),

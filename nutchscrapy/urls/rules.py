@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nutchscrapy.config import Config
+from nutchscrapy.config.folder import RULE_FIELDS
 from nutchscrapy.plugins import is_included
 from nutchscrapy.urls import basic
 from nutchscrapy.urls.adapters import Filter, Normalizer
@@ -21,6 +23,7 @@ from nutchscrapy.urls.extension_points import (
     active_filters,
     active_normalizers,
 )
+from nutchscrapy.urls.regexfilter import REGEX_FILTER, RegexFilter
 from nutchscrapy.urls.syntax import PADDING
 
 MALFORMED = "malformed URL"
@@ -46,6 +49,8 @@ class UrlRules:
         if BASIC in normalizers and config.trim_host_dot:
             self._normalizers.insert(0, Normalizer(BASIC, basic.without_host_dot))
         self._filters = [Filter(name, FILTERS.build(name, config)) for name in filters]
+        self._skips_actions = config.skip_action_links
+        self._skips_junk = REGEX_FILTER in filters and not RULE_FIELDS[REGEX_FILTER].are_given(config)
         self._loops = config.normalizer_loops
         self._takes_files = is_included("protocol-file", config)
         self._max_length = config.max_url_length
@@ -62,8 +67,21 @@ class UrlRules:
         return self._normalize([self._well_formed(url, normalize=True)])[0][0]
 
     def rejection(self, url: str) -> str | None:
-        """Why the URL, as it stands, is refused; None if it is accepted."""
-        return self.clean_one(url, normalize=False, files=True)[1]
+        """Why the URL, as it stands, is refused as a link; None if it is accepted."""
+        cleaned, reason = self.clean_one(url, normalize=False, files=True)
+        return reason or self.link_rejections(strings([cleaned]))[0].as_py()
+
+    def link_rejections(self, urls: pa.Array) -> pa.Array:
+        """Further reasons against links that the crawl has found. Whoever asks for such a URL means it."""
+        return self._link_filter.rejections(urls)
+
+    @cached_property
+    def _link_filter(self) -> RegexFilter:
+        from nutchscrapy.urls.engine_links import ACTION_RULE, junk_rules
+
+        return RegexFilter(
+            [ACTION_RULE] * self._skips_actions + (junk_rules() if self._skips_junk else []), None
+        )
 
     def acceptances(self, url: str) -> list[str]:
         """For a URL that is accepted, what accepts it in each filter."""

@@ -11,8 +11,8 @@ from nutchscrapy.urls.hosts import host_of, hosts_of, site_of
 
 SCOPES = ("any", "domain", "host", "prefix")
 
-# A URL's folder without its scheme, so that a site's move to https stays in scope.
-_FOLDER = r"^[a-z]+://([^?]*/)[^/?]*(?:\?.*)?$"
+# A URL's folder without its scheme and `www.`, which sites use and leave out as they please.
+_FOLDER = r"^[a-z]+://(?:www\.)?([^?]*/)[^/?]*(?:\?.*)?$"
 
 
 class Scope:
@@ -26,7 +26,7 @@ class Scope:
     def widen(self, roots: Iterable[str]) -> None:
         if self.mode == "prefix":
             # `/docs`, once it has redirected to `/docs/`, stands for that folder and not the one above.
-            bare = {url.partition("://")[2]: url for url in roots}
+            bare = {url.partition("://")[2].removeprefix("www."): url for url in roots}
             kept = [url for rest, url in bare.items() if rest + "/" not in bare]
             self._keys.update(_folders(pa.array(kept, pa.string())).to_pylist())
         else:
@@ -42,7 +42,7 @@ class Scope:
         return pc.take(pa.array(inside, pa.bool_()), places.indices)
 
     def _host_key(self, host: str) -> str:
-        return site_of(host) if self.mode == "domain" else host
+        return site_of(host) if self.mode == "domain" else host.removeprefix("www.")
 
     def _is_under_root(self, folder: str) -> bool:
         end = 0

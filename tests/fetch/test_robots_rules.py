@@ -143,3 +143,32 @@ def test_any_file_survives_storage_but_not_a_change_of_name():
         rules = robots.parse(b"".join(rng.choices(parts, k=30)), ["bot"])
         assert robots.from_text(rules.text, ["BOT"]).allows("/1?%2F") == rules.allows("/1?%2F")
         assert robots.from_text(rules.text, ["other"]) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "User-agent bot\nDisallow private",
+        "User agent : *\nDisallow = /private",
+        "Useragent; *\nDisallow; /private",
+        "User-agnet: *\nDisallaw: /private",
+        "User-agents: *\nDiasllow: /private",
+        "User-agent: *\nDisallowed:: /private",
+        "User-agent\uff1a*\nDisallow:\u00a0/private",
+        "\ufeff\ufeffUser-agent: *\nDisallow: '/private'",
+        "Disallow: /private",
+        "User-agent: other, bot\nDisallow: /private",
+        "User-agent: * Disallow: /tmp Disallow: /private",
+        "User-agent: *\nDisallow: /tmp, /private",
+        "User-agent: *\nDisallow: /tmp /private",
+        "<html><body><p>User-agent: *<br>Disallow: /private<br /></p>",
+        "User-agent: *\nDisallow: /private\nNoallow: /private/a\n# Disallow: /public\nDisallow a b /public",
+    ],
+)
+def test_the_usual_slips_are_read_as_meant(text):
+    rules = robots.parse(text.encode(), ["bot"])
+    assert (rules.allows("/private/a"), rules.allows("/public")) == (False, True)
+
+
+def test_a_delay_without_its_colon():
+    assert rules_for_anyone("Crawl-dealy 5").crawl_delay == 5

@@ -1,12 +1,18 @@
 import gzip
 import random
+from contextlib import closing
 from datetime import UTC, datetime
 from xml.sax.saxutils import escape
 
 import pytest
 
+from nutchscrapy.config import Config
 from nutchscrapy.net import robots
+from nutchscrapy.parse.document import Content
+from nutchscrapy.parse.parsers import Parsers
 from nutchscrapy.steps.sitemaps import formats
+from nutchscrapy.steps.sitemaps.admission import places_of
+from nutchscrapy.steps.sitemaps.listing import Sitemap
 from tests.sitemaps.pages import NAMESPACE, entry, index, urlset
 
 A, B = "http://a.example/?x=1&copy=2", "http://a.example/café"
@@ -125,3 +131,31 @@ def test_robots_txt_keeps_its_sitemaps_apart_from_its_rules():
     rules = robots.from_text(robots.parse(text, ["me"]).text, ["me"])
     assert (rules.sitemaps, rules.allows("/no"), rules.allows("/2")) == (["http://a/1", "/2"], False, True)
     assert robots.parse(b"User-agent: me\nDisallow: /no", ["me"]).sitemaps == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        ("index", f"<sitemapindex><sitemap>\n {B} </sitemap></sitemapindex>"),
+        ("index", f"<sitemapindex><url><loc>{B}</loc></url></sitemapindex>"),
+        ("index", f"<urlset><sitemap><loc>{B}</loc></sitemap></urlset>"),
+        ("xml", f"<urlset><url>{B}</url></urlset>"),
+        ("xml", f"<URLSET><URL><LOC>{B}</LOC></URL></URLSET>"),
+        ("xml", f"<html><body><urlset><url><loc>{B}</loc></url></urlset></body></html>"),
+        ("xml", f"<urlset><url><loc>{B}</loc><video><url>http://a.example/no</url></video></url></urlset>"),
+    ],
+)
+def test_the_usual_slips(kind, body):
+    assert parsed(body) == (kind, [B], None)
+
+
+def test_a_sitemap_that_the_user_gives_may_list_any_folder_of_its_site():
+    given = Sitemap("http://a.example/maps/all.xml", "a.example", seed=True)
+    assert places_of(given) == ["a.example/", "www.a.example/"]
+    assert places_of(given._replace(seed=False)) == ["a.example/maps/", "www.a.example/maps/"]
+
+
+def test_a_sitemap_that_is_fetched_as_a_page_gives_its_urls_as_links():
+    with closing(Parsers(Config())) as parsers:
+        content = Content("http://a.example/map.php", CLEAN.encode(), "application/xml", "")
+        assert parsers.parse(content).hrefs == [A, B]

@@ -5,7 +5,8 @@ from tests.steps.bench import moved, page
 HOME = "https://www.example.com/docs/index.html"
 PREFIX = {"https://www.example.com/docs/a/b?next=/x/", "http://www.example.com/docs/plain"}
 HOST = PREFIX | {"https://www.example.com/docs-old/", "https://www.example.com:8443/", "http://example.org/z"}
-DOMAIN = HOST | {"https://blog.example.com/", "https://example.com/", "http://www.example.org/"}
+HOST |= {"https://example.com/", "http://www.example.org/"}
+DOMAIN = HOST | {"https://blog.example.com/"}
 ANY = DOMAIN | {"https://notexample.com/", "https://example.com.example.net/"}
 
 

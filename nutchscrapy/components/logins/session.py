@@ -6,9 +6,10 @@ import asyncio
 import logging
 import re
 from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qs
 
 from scrapy import Request
-from scrapy.http import Response
+from scrapy.http import HtmlResponse, Response
 
 from nutchscrapy.components.callbacks import Callbacks, Visit, is_logging_in
 from nutchscrapy.components.logins.credentials import Keyring, Login, read_logins
@@ -58,6 +59,9 @@ class Session:
         self._is_valid = not has_hook
         self._running: asyncio.Future[None] | None = None
         self._answers: list[tuple[str, str, int]] = []
+        # The form that login() has sent and whose answer is awaited, and whether the last one came back.
+        self._form: Request | None = None
+        self._is_form_back = False
         self._sites: set[str] = set()
         # Where a visitor is sent to log in, without the query.
         self._doors: set[str] = set()
@@ -109,11 +113,16 @@ class Session:
     def note_answer(self, request: Request, response: Response) -> None:
         """An answer to one of login()'s requests."""
         self._answers.append((request.method, without_credentials(request.url), response.status))
+        if request.method != "GET":
+            self._form = request
+        if self._form and not 300 <= response.status < 400:
+            self._is_form_back, self._form = _shows_again(self._form, response), None
         if "redirect_times" not in request.meta:
             self.keyring.note_chosen(origin_of(request.url))
 
     async def _log_in(self, running: asyncio.Future[None]) -> None:
         self._answers.clear()
+        self._form, self._is_form_back = None, False
         # As a callback, login() may take any form that Scrapy allows, and may await requests.
         request = Request("data:,login", callback=self._call_hook)
         visit = await self._callbacks.run(
@@ -140,7 +149,7 @@ class Session:
 
     def _last_refusal(self) -> str | None:
         if not self._answers or self._answers[-1][2] < 400:
-            return None
+            return "the site answered with the login form again" if self._is_form_back else None
         method, url, status = self._answers[-1]
         # Where a form leads to afterwards need not exist.
         is_landing = status == 404 and method == "GET" and self._last_form() is not None
@@ -173,6 +182,22 @@ class Session:
                 row[0]
                 for row in db.execute(f"select origin from {crawldb.roots()} where injected").fetchall()
             ]
+
+
+def _shows_again(sent: Request, response: Response) -> bool:
+    """Whether the page asks for the password that was just sent. A form to change one has two such fields."""
+    if not isinstance(response, HtmlResponse):
+        return False
+    names = parse_qs(sent.body.decode(errors="replace"), keep_blank_values=True).keys()
+    for form in response.css("form"):
+        passwords = form.xpath(".//input[translate(@type, 'PASWORD', 'pasword') = 'password']")
+        if len(passwords) == 1:
+            target = resolve(response.url, form.attrib.get("action", "")) or ""
+            fields = form.xpath(".//input[not(@type = 'hidden' or @type = 'submit')]/@name").getall()
+            has_same_fields = passwords.attrib.get("name") in names and len(names & fields) > 1
+            if has_same_fields or _without_query(target) == _without_query(sent.url):
+                return True
+    return False
 
 
 def _without_query(url: str) -> str:

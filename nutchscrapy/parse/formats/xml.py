@@ -76,9 +76,17 @@ class XmlParser:
 def _parse_any(root: Element, extract: Extract) -> Parse:
     for text in root.itertext():
         extract.add_text(text)
+    # A sitemap whose name does not say what it is, such as /map.php, is fetched as a page.
+    is_sitemap = local_name(root) in ("urlset", "sitemapindex")
     for element in root.iter():
         if href := attribute(element, "href") or attribute(element, "src"):
             extract.add_link(_based(element, href, extract), element.text or "")
+        elif (
+            is_sitemap
+            and local_name(element) in ("loc", "url", "sitemap")
+            and (href := (element.text or "").strip())
+        ):
+            extract.add_link(href, "")
     titles = (child_text(parent, "title") for parent in (root, *root[:1]))
     return extract.finish(next(filter(None, titles), ""))
 

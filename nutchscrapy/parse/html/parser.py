@@ -65,7 +65,7 @@ class HtmlParser:
             parse = self._filters.run_others(content, parse, copy)
         note_opt_outs(head.values, parse)
         if head.directives:
-            self._directives.obey(head.directives, parse)
+            self._directives.obey(head.directives, parse, content.url)
         return parse
 
 

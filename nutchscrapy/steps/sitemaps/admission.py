@@ -12,7 +12,7 @@ from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.sitemaps.formats import Entry, changed_at
 from nutchscrapy.steps.sitemaps.listing import Sitemap
 from nutchscrapy.urls.allowed import are_allowed
-from nutchscrapy.urls.hosts import authority_of, host_of, origin_of
+from nutchscrapy.urls.hosts import authority_of, host_of, origin_of, www_twin
 from nutchscrapy.urls.resolve import resolve
 from nutchscrapy.urls.scope import Scope
 
@@ -124,7 +124,9 @@ class Admission:
 def places_of(sitemap: Sitemap) -> list[str]:
     """Without the scheme, so that a site that has moved to https keeps its sitemap."""
     folder = sitemap.url.partition("://")[2].partition("?")[0].rpartition("/")[0] + "/"
-    return sorted({folder, *sitemap.places})
+    # The rule about folders keeps one author on a host from listing another's pages. The user may list any.
+    own = authority_of(sitemap.url) + "/" if sitemap.seed and not sitemap.level else folder
+    return sorted({own, www_twin(own), *sitemap.places})
 
 
 def _within(urls: pa.ChunkedArray, places: Sequence[str]) -> pa.Array:

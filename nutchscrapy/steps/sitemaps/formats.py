@@ -23,9 +23,12 @@ NOT_A_SITEMAP = "not a sitemap"
 # The location, the date of the last change, `changefreq` and `priority`, as written.
 Entry = tuple[str, str | None, str | None, str | None]
 
-_KINDS = {"urlset": "xml", "sitemapindex": INDEX, "rss": "rss", "RDF": "rss", "feed": "atom"}
-_ENTRY_NAMES = {"xml": "url", INDEX: "sitemap", "rss": "item", "atom": "entry"}
-_ROOT = re.compile(rf"<(?:[\w.-]+:)?({'|'.join(_KINDS)}|(?i:html|body))[\s>/]")
+_KINDS = {"urlset": "xml", "sitemapindex": INDEX, "rss": "rss", "rdf": "rss", "feed": "atom"}
+_LISTED = ("url", "Url", "URL", "sitemap", "Sitemap", "SiteMap", "SITEMAP")
+_ENTRY_NAMES = {"xml": _LISTED, INDEX: _LISTED, "rss": ("item",), "atom": ("entry",)}
+_ROOT = re.compile(rf"(?i)<(?:[\w.-]+:)?({'|'.join(_KINDS)}|html|body)[\s>/]")
+# Even within the page that a site's template has put around it.
+_SITEMAP_ROOT = re.compile(r"(?i)<(urlset|sitemapindex)\b[^<>]*+>\s*+<(url|sitemap)>")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _CDATA = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
 # No entity is left to expand. After any error libxml2 would drop `&amp;`, but not its number.
@@ -57,8 +60,9 @@ def parse(body: bytes, most_bytes: int, most_entries: int, cut_by: str | None = 
     # A server's warning or a second byte-order mark may come before the root.
     head = _COMMENT.sub(lambda comment: " " * len(comment[0]), text[:_HEAD])
     entries: Iterator[Entry | None]
-    if root := _ROOT.search(head):
-        document.kind = _KINDS.get(root[1])
+    if root := _SITEMAP_ROOT.search(head) or _ROOT.search(head):
+        lists_sitemaps = root[0].lower().endswith("<sitemap>")
+        document.kind = INDEX if lists_sitemaps else _KINDS.get(root[1].lower())
         # A URL that was cut in half would be another URL.
         xml = text[root.start() : text.rfind(">") + 1].encode(errors="replace")
         del text
@@ -144,9 +148,9 @@ def _repaired(xml: bytes) -> Iterator[bytes]:
         yield b"".join(parts)
 
 
-def _elements(xml: bytes, name: str) -> Iterator[Element]:
+def _elements(xml: bytes, names: tuple[str, ...]) -> Iterator[Element]:
     parser = etree.XMLPullParser(
-        tag="{*}" + name,
+        tag=["{*}" + name for name in names],
         encoding="utf-8",
         recover=True,
         resolve_entities=False,
@@ -181,7 +185,10 @@ def _field_of(tag: str) -> str:
 
 def _sitemap_entry(element: Element) -> Entry | None:
     fields = {_field_of(child.tag): child.text for child in element.iterchildren("*", reversed=True)}
-    if location := (fields.get("loc") or "").strip():
+    bare = (element.text or "").strip()
+    # Only an entry of the root may lack its <loc>: extensions have a <url> of their own.
+    is_bare = bare.startswith(("http://", "https://")) and len(list(element.iterancestors())) == 1
+    if location := (fields.get("loc") or "").strip() or bare * is_bare:
         return location, fields.get("lastmod"), fields.get("changefreq"), fields.get("priority")
     return None
 
