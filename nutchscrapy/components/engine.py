@@ -31,6 +31,11 @@ class ScrapyEngine:
         assert isinstance(downloader, NutchDownloader)
         downloader.cancel_transfers()
 
+    def close_idle_tls(self) -> None:
+        from nutchscrapy.components.handler import NutchDownloadHandler  # which imports this module
+
+        NutchDownloadHandler.close_idle_tls(self._crawler)
+
     def flush_items(self) -> None:
         self._flush_feeds()
 

@@ -59,6 +59,8 @@ _GIB = 1024**3
 _ERROR_BODY_LIMIT = 256 * 1024
 # Files that the rest of the process may need.
 _SPARE_FILES = 256
+# Each TLS connection holds about 400 KB, so only so many are kept for a later request.
+_MOST_IDLE_TLS = 200
 # Finding the closed sockets takes longer than a whole request.
 _SOCKETS_PER_RECOUNT = 64
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError, decompress.BrokenEncodingError)
@@ -98,6 +100,7 @@ class NutchDownloadHandler:
         self._most_sockets = (
             (open_files if 0 < open_files < 4096 else 4096) - _SPARE_FILES - config.concurrency
         )
+        self._most_tls = min(self._most_sockets, config.concurrency + _MOST_IDLE_TLS)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -105,6 +108,12 @@ class NutchDownloadHandler:
         if (handler := _HANDLERS.get(id(crawler))) is None or not isinstance(handler, cls):
             handler = _HANDLERS[id(crawler)] = cls(crawler)
         return handler
+
+    @classmethod
+    def close_idle_tls(cls, crawler: Crawler) -> None:
+        if isinstance(handler := _HANDLERS.get(id(crawler)), cls):
+            for pool in handler._pools.values():
+                pool.close_idle_tls()
 
     async def close(self) -> None:
         browser, self._browser = self._browser, None
@@ -234,7 +243,7 @@ class NutchDownloadHandler:
                 headers.pop(name.decode().title(), None)
         if request.meta.get("body_file") and "Accept-Encoding" not in request.headers:
             headers["Accept-Encoding"] = "identity"
-        if len(self._sockets) > self._most_sockets:
+        if len(self._sockets) > (self._most_tls if request.url.startswith("https:") else self._most_sockets):
             headers["Connection"] = "close"
         return headers
 

@@ -12,6 +12,7 @@ from nutchscrapy.fetch.tally import Tally
 from nutchscrapy.steps import fetchlist, parts
 from nutchscrapy.steps.hostdb import update_hostdb
 from nutchscrapy.steps.outages.review import forget_doubtful, review
+from nutchscrapy.store import sql
 from nutchscrapy.store.segment import Segment
 from nutchscrapy.store.table import HostDb
 
@@ -56,6 +57,8 @@ async def fetch_segment(
     tally.outages = segment.state.get("held", {})
     tally.misses_seed |= bool(segment.state.get("held_seeds"))
     await lists.close_round(fetcher, segment)
+    if segment.count("links") > sql.BATCH_ROWS:
+        fetcher.engine.close_idle_tls()  # updatedb will need the memory
     fetcher.stop.check()
     await run(update_hostdb, job, hostdb, segment)
     # Why listed URLs were not tried, for `why`.

@@ -19,6 +19,9 @@ class Engine(Protocol):
     def cancel_downloads(self) -> None:
         """End the transfers that are under way, while the engine goes on."""
 
+    def close_idle_tls(self) -> None:
+        """Close the TLS connections that no request is using, which frees their buffers."""
+
     def flush_items(self) -> None:
         """Make the items safe, before their pages are recorded as done."""
 

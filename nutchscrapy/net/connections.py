@@ -62,6 +62,11 @@ class Pool:
     async def close(self) -> None:
         await self._connector.close()
 
+    def close_idle_tls(self) -> None:
+        for key in [key for key in self._connector._conns if key.is_ssl]:
+            for protocol, _ in self._connector._conns.pop(key):
+                protocol.abort()
+
     async def send(
         self, method: str, url: str, headers: dict[str, str], body: bytes, proxy: str | None
     ) -> Answer:

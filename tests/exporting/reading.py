@@ -75,12 +75,12 @@ class Record(NamedTuple):
 
 
 def warc(folder):
-    """Every record but each file's first, with digests checked, and the payload as a client reads it."""
+    """Every record but each file's first, with digests checked, and the payload as it was sent."""
     records = []
     for path in sorted(folder.glob("part-*")):
         with path.open("rb") as file:
             for place, record in enumerate(ArchiveIterator(file, check_digests="raise")):
-                payload, fields = record.content_stream().read(), dict(record.rec_headers.headers)
+                payload, fields = record.raw_stream.read(), dict(record.rec_headers.headers)
                 assert record.digest_checker.passed and record.rec_headers.protocol == "WARC/1.1"
                 assert (record.rec_type == "warcinfo") == (place == 0)
                 if record.rec_type == "response":

@@ -92,7 +92,7 @@ def test_a_real_crawls_records_agree_with_their_payloads(web, tmp_path):
     packed = {"Content-Encoding": "gzip", "Set-Cookie": "id=secret", "X-Many": ["1", "2"]}
     chunked = {"Transfer-Encoding": "chunked", "Content-Length": None}
     site.page("/", "<a href=/packed>.</a><a href=/chunked>.</a><a href=/long>.</a><a href=/old>.</a>")
-    site.page("/packed", gzip.compress(text), headers=packed)
+    site.page("/packed", sent := gzip.compress(text), headers=packed)
     site.page("/chunked", b"2\r\nab\r\n0\r\n\r\n", headers=chunked)
     site.page("/long", b"x" * 5000)
     site.page("/old", status=301, headers={"Location": "/"})
@@ -103,8 +103,9 @@ def test_a_real_crawls_records_agree_with_their_payloads(web, tmp_path):
         "part-r-00000.seg-00000.attempt-00000.warc"
     ]
     records = {record.url.rpartition("/")[2]: record for record in warc(tmp_path / "all")}
-    assert [records[name].payload for name in ("packed", "chunked", "long")] == [text, b"ab", b"x" * 1000]
+    assert [records[name].payload for name in ("packed", "chunked", "long")] == [sent, b"ab", b"x" * 1000]
     assert [value for name, value in records["packed"].http.headers if name == "X-Many"] == ["1", "2"]
+    assert records["packed"].http["Content-Encoding"] == "gzip"
     assert "secret" not in str(records["packed"].http)
     assert {name: record.fields.get("WARC-Truncated") for name, record in records.items()}["long"] == "length"
     assert (records["old"].http.statusline, records["old"].http["Location"]) == ("301 Moved Permanently", "/")
