@@ -17,7 +17,8 @@ HOSTS = [f"127.2.{number // 250}.{number % 250 + 1}" for number in range(400)]
 SMALLEST_WEB = 2_000
 
 _SEED = 1
-_MENU_LINKS, _INTERNAL_LINKS, _EXTERNAL_LINKS = 25, 35, 8
+# A page's links: in its menu, to its own site, and to other sites. The last two come with a paragraph.
+_LINKS, _FEW_LINKS = (25, 35, 8), (3, 3, 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +42,10 @@ class LabWeb:
         return sorted(f"/{file.relative_to(folder)}" for file in folder.rglob("*.html"))
 
 
-def lab_web(pages: int) -> LabWeb:
-    """A web of about this many pages, kept in the temporary folder for the next run."""
+def lab_web(pages: int, *, small: bool = False) -> LabWeb:
+    """A web of about this many pages of 28 KB, or 3 KB if `small`. It is kept for the next run."""
     pages = max(pages, SMALLEST_WEB)
-    root = Path(tempfile.gettempdir()) / f"nutchscrapy-lab-web-{os.getuid()}-{pages}"
+    root = Path(tempfile.gettempdir()) / f"nutchscrapy-lab-web-{os.getuid()}-{pages}{'-small' * small}"
     # Written last, so it also marks the web as complete.
     port_file = root / "port"
     if port_file.exists():
@@ -55,7 +56,7 @@ def lab_web(pages: int) -> LabWeb:
     shutil.rmtree(root, ignore_errors=True)
     root.mkdir(mode=0o700)
     web = LabWeb(root, claim_port(0))
-    _Author(web, pages).write()
+    _Author(web, pages, small).write()
     port_file.write_text(str(web.port))
     return web
 
@@ -70,8 +71,9 @@ def claim_port(wanted: int) -> int:
 
 
 class _Author:
-    def __init__(self, web: LabWeb, pages: int) -> None:
+    def __init__(self, web: LabWeb, pages: int, small: bool) -> None:
         self._web = web
+        self._in_menu, self._internal, self._external = _FEW_LINKS if small else _LINKS
         self._random = rng = random.Random(_SEED)
         self._vocabulary = [
             "".join(rng.choices("etaoinshrdlcumwfgy", k=rng.randint(2, 10))) for _ in range(20_000)
@@ -92,7 +94,7 @@ class _Author:
     def write(self) -> None:
         for host, size in self._sizes.items():
             folder = self._web.root / host
-            menu = "".join(self._link(self._path(number % size)) for number in range(_MENU_LINKS))
+            menu = "".join(self._link(self._path(number % size)) for number in range(self._in_menu))
             for number in range(size):
                 file = folder / (self._path(number).removeprefix("/") or "index.html")
                 file.parent.mkdir(parents=True, exist_ok=True)
@@ -100,9 +102,9 @@ class _Author:
             (folder / "robots.txt").write_text("User-agent: *\nDisallow: /admin/\n")
 
     def _page(self, number: int, site_size: int, menu: str) -> str:
-        targets = [self._path(self._random.randrange(site_size)) for _ in range(_INTERNAL_LINKS)]
+        targets = [self._path(self._random.randrange(site_size)) for _ in range(self._internal)]
         targets += map(
-            self._popular_page, self._random.choices(HOSTS, cum_weights=self._host_odds, k=_EXTERNAL_LINKS)
+            self._popular_page, self._random.choices(HOSTS, cum_weights=self._host_odds, k=self._external)
         )
         sections = "\n".join(
             f"<section><div>{self._random.choice(self._paragraphs)}<ul>{self._link(target)}</ul></div></section>"
