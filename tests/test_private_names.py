@@ -18,6 +18,7 @@ USES = {
             "core/downloader/__init__.py": (
                 "_accepting_requests _delay_deadline _download _enqueue_request _get_slot"
             ),
+            "core/downloader/middleware.py": "_count_response_size _max_active_size",
             "core/engine.py": "_slot nextcall",
             "core/scraper.py": "call_spider_async enqueue_scrape start_itemproc_async",
             "downloadermiddlewares/cookies.py": "_split_domain",

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from pydispatch.dispatcher import getAllReceivers, liveReceivers
+from pydispatch import dispatcher
 from scrapy import Spider, signals
 from scrapy.core.downloader import Downloader, Slot
+from twisted.internet.defer import Deferred
 
 if TYPE_CHECKING:
     from collections.abc import Awaitable
@@ -20,10 +21,26 @@ if TYPE_CHECKING:
     from scrapy.extensions.feedexport import FeedExporter, FeedSlot
     from scrapy.extensions.postprocessing import PostProcessingManager
     from scrapy.http import Response
+    from scrapy.signalmanager import SignalManager
 
 
 class DownloaderBase(Downloader):
     """Offers a subclass two hooks, and spares a request that has already waited a second queue."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        if not self.middleware._max_active_size:
+            # With no limit to keep, it would still weigh each response at every middleware.
+            vars(self.middleware)["_count_response_size"] = lambda response, request: None
+        _skip_unheard_signals(crawler.signals)
+
+    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
+        if self.middleware._max_active_size:
+            return super().fetch(request)
+        self.active.add(request)
+        fetching = asyncio.create_task(self.middleware.download_async(self._enqueue_request, request))
+        fetching.add_done_callback(lambda _: self.active.remove(request))
+        return Deferred.fromFuture(fetching)
 
     def has_waited(self, request: Request) -> bool:
         """Whether the scheduler has kept all the delays that the request's slot would."""
@@ -50,6 +67,19 @@ class DownloaderBase(Downloader):
 
     async def _download(self, slot: Slot, request: Request) -> Response:
         return await self.transfer(lambda: Downloader._download(self, slot, request))
+
+
+def _skip_unheard_signals(manager: SignalManager) -> None:
+    """A request sends five signals, and finding that one has no listener takes half as long as calling it."""
+    send, sender = manager.send_catch_log, id(manager.sender)
+
+    def send_if_heard(signal: object, **arguments: Any) -> list[tuple[Any, Any]]:
+        heard = dispatcher.connections.get(sender, ())
+        if signal in heard or dispatcher.Any in heard or id(dispatcher.Any) in dispatcher.connections:
+            return send(signal, **arguments)
+        return send(signal, **arguments) if "sender" in arguments else []
+
+    vars(manager)["send_catch_log"] = send_if_heard
 
 
 def poll_scheduler(engine: ExecutionEngine) -> None:
@@ -80,7 +110,8 @@ def wrap_callbacks(engine: ExecutionEngine, wrap: Callable[[Any], Any]) -> None:
 
 def listeners(crawler: Crawler, signal: object) -> list[object]:
     """The objects, or functions, that are connected to a signal."""
-    return [getattr(each, "__self__", each) for each in liveReceivers(getAllReceivers(crawler, signal))]
+    receivers = dispatcher.liveReceivers(dispatcher.getAllReceivers(crawler, signal))
+    return [getattr(each, "__self__", each) for each in receivers]
 
 
 def overrides_default_callback(kind: type[Spider]) -> bool:

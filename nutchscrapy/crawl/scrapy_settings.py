@@ -28,9 +28,9 @@ _LOGIN_MIDDLEWARES = {
     "nutchscrapy.components.logins.headers.CredentialsMiddleware": 950,
 }
 # The frontier and the handler do these jobs, politely and within limits.
-_REPLACED = ("robotstxt", "retry", "httpcompression", "downloadtimeout")
-# The handler adds these headers anyway. Set earlier, they cost time, and only a spider or middleware looks.
-_HEADER_SETTERS = ("defaultheaders", "useragent")
+_REPLACED = ("robotstxt", "retry", "httpcompression", "stats", "downloadtimeout")
+# A listed page has no password in its URL, and the handler gives it these headers. Each costs time.
+_FOR_OWN_REQUESTS = ("defaultheaders", "uriuserinfo", "useragent")
 
 
 def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, logs_in: bool = False) -> None:
@@ -68,6 +68,7 @@ def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, l
     unused = [module for module, switch in OPTIONAL.items() if not _is_on(settings, switch)]
     added = {
         "nutchscrapy.components.middleware.FrontierMiddleware": 1,
+        "nutchscrapy.components.stats.WireStats": 850,
         **(_LOGIN_MIDDLEWARES if logs_in else {}),
     }
     if features.is_custom or features.has_login:
@@ -77,8 +78,9 @@ def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, l
     if features.is_custom and settings.getbool("COOKIES_ENABLED"):
         added["nutchscrapy.components.cookie_session.CookieSessionMiddleware"] = 690
     is_spiders_own = features.is_custom or features.judges_logins
-    has_middlewares = any(rank is not None for rank in settings.getdict("DOWNLOADER_MIDDLEWARES").values())
-    unused += [*_REPLACED, *(() if is_spiders_own or has_middlewares or own_handlers else _HEADER_SETTERS)]
+    tables = (settings.getdict(name).values() for name in ("DOWNLOADER_MIDDLEWARES", "ITEM_PIPELINES"))
+    has_own_parts = own_handlers or any(rank is not None for ranks in tables for rank in ranks)
+    unused += [*_REPLACED, *(() if is_spiders_own or has_own_parts else _FOR_OWN_REQUESTS)]
     if not (is_spiders_own or features.has_allowed_domains):
         unused.append("offsite")
     _prune(settings, "DOWNLOADER_MIDDLEWARES_BASE", unused, added)

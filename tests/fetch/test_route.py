@@ -1,6 +1,7 @@
 """Every request takes Scrapy's own route, so its signals, stats and AutoThrottle see the real crawl."""
 
 import asyncio
+import gzip
 import json
 
 import pytest
@@ -23,6 +24,7 @@ def watched(request, tmp_path_factory):
         crawl.seed("plain", 3, robots="User-agent: *\nDisallow: /2")
         crawl.seed("flaky", 1, in_turn(Reply(500), None))
         crawl.seed("moved", 1, always(301, {"Location": crawl["plain"].page("/new", "new")}))
+        crawl.seed("packed", 1, always(200, {"Content-Encoding": "gzip"}, gzip.compress(b" " * 10**6)))
         crawl.seed("slow", 3, slowly)
         crawl.seed("own delay", 3)
         slots = json.dumps({crawl["own delay"].host: {"delay": 0.5}})
@@ -59,6 +61,7 @@ def test_scrapys_stats_count_them(watched):
         "robotstxt/forbidden": 1,
     }
     assert {name: stats.get(name) for name in expected} == expected
+    assert 2_000 < stats["downloader/response_bytes"] < 10_000
 
 
 def test_our_own_counts_are_stats_too(watched):
@@ -66,7 +69,7 @@ def test_our_own_counts_are_stats_too(watched):
     assert ours == {
         "nutch/rounds": 1,
         "nutch/deferred": 0,
-        "nutch/status/fetch_success": 10,
+        "nutch/status/fetch_success": 11,
         "nutch/status/fetch_gone": 1,
         "nutch/status/fetch_redir_perm": 1,
         "nutch/noted/forbidden by robots.txt": 1,
