@@ -45,6 +45,7 @@ class SentinelGroup:
 
     def __init__(self, folder, host="127.0.0.1"):
         secured = ["--requirepass", "p@ss", "--masterauth", "p@ss", "--repl-diskless-sync-delay", 0]
+        secured += ["--replica-announce-ip", host]
         self.primary = RedisServer(folder, *secured, host=host)
         self.replica = RedisServer(folder, *secured, "--replicaof", host, self.primary.port, host=host)
         (conf := folder / "sentinel.conf").write_text(

@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import logging
 import traceback
-from collections.abc import AsyncIterator, Awaitable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Awaitable, Coroutine, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from inspect import CO_OPTIMIZED
@@ -157,7 +158,8 @@ class Callbacks:
         self.finish_reason = "finished"
         self.is_offline = False
         self.has_failed = False
-        self._scraping: dict[Request, Visit] = {}
+        # By the id of each request, or other process's item, that the spider or a pipeline has now.
+        self._in_hand: dict[int, Visit] = {}
         self.watchdog = Watchdog(fetcher, self._visit_in)
         crawler.signals.connect(self.watchdog.close, signals.engine_stopped)
         crawler.signals.connect(self._on_error, signals.spider_error)
@@ -202,7 +204,8 @@ class Callbacks:
 
         async def process() -> None:
             enter(visit, vouches=False)
-            await scrapy_private.process_item(self._crawler.engine, item)
+            with self._watched(item, visit):
+                await scrapy_private.process_item(self._crawler.engine, item)
 
         self._spawn(visit, process())
         await visit.finish()
@@ -311,22 +314,25 @@ class Callbacks:
         if isinstance(result, Response) and not vouches and result.url.startswith("http"):
             self.has_read_public_page = True
         given = _failure(result) if isinstance(result, BaseException) else decodable(result)
-        self._scraping[request] = visit
-        try:
+        with self._watched(request, visit):
             await scrapy_private.scrape(self._crawler.engine, given, request)
+
+    @contextmanager
+    def _watched(self, subject: object, visit: Visit) -> Iterator[None]:
+        self._in_hand[id(subject)] = visit
+        try:
+            yield
         finally:
-            self._scraping.pop(request, None)
+            self._in_hand.pop(id(subject), None)
 
     def _visit_in(self, frame: FrameType) -> Visit | None:
         """Whose code a stack is running. Another thread can see its variables, but not its context."""
         for each, _ in reversed(list(traceback.walk_stack(frame))):
             for value in list(each.f_locals.values()) if each.f_code.co_flags & CO_OPTIMIZED else ():
                 # By type, since isinstance would run a proxy's code.
-                if (kind := type(value)) is Visit:
-                    return value  # type: ignore[no-any-return]
-                if issubclass(kind, Response | Failure):
+                if issubclass(type(value), Response | Failure):
                     value = getattr(value, "request", None)
-                if issubclass(type(value), Request) and (visit := self._scraping.get(value)):
+                if visit := self._in_hand.get(id(value)):
                     return visit
         return None
 

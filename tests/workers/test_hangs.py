@@ -100,6 +100,24 @@ def test_one_that_cannot_be_stopped_ends_its_process_and_is_not_met_again(web, f
     assert {"way": "works"} in fleet.items()
 
 
+@pytest.mark.ci
+def test_a_pipeline_that_hangs_the_leader_fails_only_that_items_page(web, fleet):
+    pipeline = """
+    class Slow:
+        def process_item(self, item):
+            if item["way"] == "piped":
+                time.sleep(3600)
+            return item
+    """
+    fleet.project.write(SPIDER + pipeline, 'ITEM_PIPELINES = {"spider.Slow": 1}')
+    sites = [web.site(), web.site()]
+    worker = fleet.start(
+        *command([(site, way) for site in sites for way in ("piped", "works")]), "-aworkers=2"
+    )
+    assert worker.process.wait(120) == 1
+    assert (failed(fleet), fleet.items()) == (["piped"] * 2, [{"way": "works"}] * 2)
+
+
 @needs_redis
 @pytest.mark.ci
 def test_the_others_and_status_know_why_a_leader_is_silent(web, fleet, tmp_path):
