@@ -294,7 +294,7 @@ class Config(
         "http.auth.skip.logout", True, "Where the crawl is logged in, skip logout and delete links.")
 
     memory_mb: int = prop(
-        "step.memory.mb", 300, "Megabytes a batch step's queries use before they spill to disk.", least=128)
+        "step.memory.mb", 256, "Megabytes a batch step's queries use before they spill to disk.", least=128)
 # fmt: on
 
 
