@@ -15,11 +15,14 @@ from nutchscrapy.index.extension_points import LOCAL
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.overview import overview
 from nutchscrapy.steps.round_settings import command_settings
+from nutchscrapy.steps.stale import CLOCK_SLACK
 from nutchscrapy.store.crawl import FOREVER
 from nutchscrapy.store.table import CrawlDb, HostDb
 
 _REMEMBERED_RUNS = 50
 _MOST_SLACK = 3600 * clock.SECOND
+# After so long a break, the same command with refetch=all is the next night's, and no longer a second try.
+_NEXT_NIGHT = 6 * 3600 * clock.SECOND
 
 
 @dataclass(slots=True)
@@ -52,7 +55,10 @@ class Run:
         run.index = None if "@" in (arguments.index or "") else arguments.index  # no password is stored
         if arguments.refetch is not None and arguments.refetch != run.refetch:
             run.refetch = arguments.refetch
-            run.refetch_before = refetch_cutoff(clock.now(), run.refetch, crawldb.state.get("past_runs", []))
+            past = crawldb.state.get("past_runs", [])
+            if is_new and (last := crawldb.state.get("run")):  # whose end is not known
+                past = [*past, [last["started"], last["started"] + run.refetch - 1]]
+            run.refetch_before = refetch_cutoff(clock.now(), run.refetch, past)
         return run
 
     @property
@@ -71,6 +77,20 @@ class Run:
     def finish(self, crawldb: CrawlDb) -> None:
         past = [*crawldb.state.get("past_runs", []), [self.started, clock.now()]]
         crawldb.commit(run=None, past_runs=past[-_REMEMBERED_RUNS:])
+
+
+def is_superseded(crawldb: CrawlDb, arguments: Arguments) -> bool:
+    """Whether what an interrupted run has fetched is due again, so that finishing it would not do."""
+    if not (run := crawldb.state.get("run")):
+        return False
+    now, age = clock.now(), arguments.refetch
+    if run["started"] > now + CLOCK_SLACK:
+        return True
+    if age is None or FOREVER in (run["depth"], arguments.depth):
+        return False
+    if age == 0:
+        return bool(now - max(run["started"], crawldb.state.get("latest", 0)) >= _NEXT_NIGHT)
+    return bool(refetch_cutoff(now, age, []) > run["started"])
 
 
 def command_of(run: Run, arguments: Arguments, config: Config, *, logs_in: bool) -> dict[str, Any]:
@@ -97,7 +117,7 @@ def refetch_cutoff(now: int, age: int, past_runs: list[list[int]]) -> int:
 
 
 def past_of(job: Job, crawldb: CrawlDb, hostdb: HostDb, arguments: Arguments) -> Past:
-    is_resumed = bool(crawldb.state.get("run"))
+    is_resumed = bool(crawldb.state.get("run")) and not is_superseded(crawldb, arguments)
     plan = plan_for(job, crawldb, arguments) if crawldb.state.get("has_callbacks") else Plan.INCREMENTAL
     if plan is not Plan.INCREMENTAL and not arguments.replay:
         is_open = plan is Plan.OPEN_PASS

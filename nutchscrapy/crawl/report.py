@@ -23,6 +23,7 @@ from nutchscrapy.text import printable
 logger = logging.getLogger("nutchscrapy")
 
 _MOST_LISTED = 8
+_WORTH_FREEING = 1_000_000
 
 
 def round_name(run: Run) -> str:
@@ -128,6 +129,14 @@ def summary(crawl: CrawlFolder, total: Tally, job: Job, state: Overview, *, resu
     logger.info("Look further: nutchscrapy readdb %s -stats", shlex.quote(str(crawl.crawldb)))
     logger.info('Look further: nutchscrapy sql %s "select url, title from pages limit 10"', folder)
     return is_fine
+
+
+def size(crawl: CrawlFolder, total: int, freeable: int) -> None:
+    advice = ""
+    if freeable >= max(total // 3, _WORTH_FREEING):
+        command = f"nutchscrapy prune {shlex.quote(str(crawl.root))}"
+        advice = f", of which `{command}` would free about {freeable / 1e6:,.0f} MB of old versions"
+    logger.info("Size: %s MB%s", f"{total / 1e6:,.1f}", advice)
 
 
 def sleeping(state: Overview, refetch: int | None) -> float:

@@ -23,11 +23,12 @@ from nutchscrapy.crawl.spider_phases import Idle, SpiderPhases
 from nutchscrapy.crawl.tables import Tables
 from nutchscrapy.errors import InputError
 from nutchscrapy.fetch.tally import Tally
+from nutchscrapy.steps.fold import fold_segments
 from nutchscrapy.steps.freshness.retention import is_time_to_prune, prune_old
 from nutchscrapy.steps.generate import Wanted, generate
 from nutchscrapy.steps.inject import inject
 from nutchscrapy.steps.invertlinks import invertlinks
-from nutchscrapy.steps.overview import overview
+from nutchscrapy.steps.overview import gathered_time, overview, sizes
 from nutchscrapy.steps.pages import update_pages
 from nutchscrapy.steps.parse import parse_segment
 from nutchscrapy.steps.requests import drop_other_starts, seed_batches
@@ -50,6 +51,8 @@ T = TypeVar("T")
 DEFAULT_DEPTH = 5
 # A long run brings the linkdb up to date after this many rounds, as well as at its end.
 _ROUNDS_PER_INVERSION = 20
+# In an endless run, a round smaller than this is not followed at once by another like it.
+_SMALL_ROUND = 1000
 _LONGEST_SLEEP = 60.0
 _POLL_SECONDS = 0.25
 _STATS_SECONDS = 1.0
@@ -75,6 +78,8 @@ class Rounds:
         self._plan = passes.plan_for(self._job, crawldb, arguments)
         had_callbacks = bool(crawldb.state.get("has_callbacks"))
         is_new = had_callbacks and self._plan is Plan.NEW_PASS and not takes_over
+        if not (takes_over or (had_callbacks and self._plan is Plan.OPEN_PASS)):
+            is_new |= history.is_superseded(crawldb, arguments)
         self._is_resumed &= not is_new
         self.run = (
             Run(**stored)
@@ -250,7 +255,9 @@ class Rounds:
                 looked_at, cutoff = clock.now(), run.cutoff()
                 if (folder := await self._do("generate", self._next_segment)) is not None:
                     progress.round = self._round_name = report.round_name(run)
-                    await self._round(folder)
+                    listed = await self._round(folder)
+                    if run.depth == FOREVER and not script and listed < _SMALL_ROUND:
+                        await self._gather(looked_at, cutoff or 0)
                 elif (run.has_rounds_left and await self._sitemaps.read_more()) or (
                     run.has_rounds_left and await self._has_more_when_idle()
                 ):
@@ -292,6 +299,7 @@ class Rounds:
             await self._steps.run(passes.end, self._job, self._crawldb, was_cut_short=was_cut_short)
         await self._steps.run(self.run.finish, self._crawldb)
         is_fine = report.summary(self._crawl, self._total, self._job, state, resumed=self._is_resumed)
+        report.size(self._crawl, *await self._steps.run(sizes, self._crawl, state.pages))
         if self._phases.has_failed or (state.unfinished and self._is_resumed):
             report.unfinished(state.unfinished)
             return False
@@ -326,7 +334,8 @@ class Rounds:
         )
         return next(iter(generate(self._job, self._crawldb, self._crawl.segments, wanted)), None)
 
-    async def _round(self, folder: Folder) -> None:
+    async def _round(self, folder: Folder) -> int:
+        """Return how many URLs it listed."""
         run, name, fetcher = self.run, self._round_name, self._fetcher
         self._step = "fetch"
         # The last leader of a cluster may only be paused.
@@ -357,11 +366,13 @@ class Rounds:
             await self._do("dedup", self._script.after_round, self._job, self._tables)
         if run.has_rounds_left:
             await self._index(is_last=False)
+        return segment.count("generate")
 
     def _invert(self) -> None:
         segments = list(self._uninverted.values())
         invertlinks(self._job, self._tables.linkdb, segments, normalize=False, filter=False)
         move_unchanged(self._job, self._crawldb, self._crawl.segments)
+        fold_segments(self._job, self._crawldb, self._tables.linkdb, self._crawl.segments)
         update_pages(self._job, self._crawl.segments)
         self._uninverted.clear()
 
@@ -374,7 +385,16 @@ class Rounds:
         hostdb = self._tables.hostdb
         state = await self._steps.run(overview, self._job, self._crawldb, hostdb, looked_at, cutoff)
         seconds = report.sleeping(state, self.run.refetch)
-        await self._sleep(min(seconds, 3600.0) if seconds > 0 else _LONGEST_SLEEP)
+        if not await self._sleep(min(seconds, 3600.0) if seconds > 0 else _LONGEST_SLEEP):
+            await self._gather(looked_at, cutoff)
+
+    async def _gather(self, looked_at: int, cutoff: int) -> None:
+        """If pages are falling due one after another, wait for them, so that they share a round."""
+        until = await self._steps.run(
+            gathered_time, self._job, self._crawldb, looked_at, cutoff, self.run.refetch
+        )
+        if (seconds := (until - clock.now()) / clock.SECOND) > 0:
+            await self._sleep(seconds + 0.01)
 
     async def _sleep(self, seconds: float) -> bool:
         """Return whether a URL that was pushed has ended it early."""

@@ -159,14 +159,5 @@ def _drop_past(step: Step[CrawlDb], planned: Segment, cutoff: int, result: Prune
     return Segment.load(planned.folder).check_fully()
 
 
-def freeable_bytes(segments: list[Segment], pages: int) -> int:
-    """About what prune would free, if so many URLs have a page."""
-    bodies = sum(segment.count("parse") for segment in segments)
-    past = sum(file.size for segment in segments for file in segment.files("past"))
-    return past + (sum(segment.size for segment in segments) - past) * max(0, bodies - pages) // max(
-        bodies, 1
-    )
-
-
 def _is_empty(segment: Segment) -> bool:
     return not any(map(segment.count, (*KEYS, "past")))

@@ -152,6 +152,11 @@ class Dataset:
     def files(self, role: str) -> list[DataFile]:
         return self.manifest.files.get(role, [])
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return sum(file.size for files in self.manifest.files.values() for file in files)
+
     def count(self, role: str) -> int:
         return sum(file.rows for file in self.files(role))
 

@@ -125,11 +125,6 @@ class Segment(Dataset):
         """How many pages were parsed, with those that have moved on."""
         return self.count("parse") + self.count("moved")
 
-    @property
-    def size(self) -> int:
-        """In bytes."""
-        return sum(file.size for files in self.manifest.files.values() for file in files)
-
     def is_applied(self, applied: Mapping[str, int]) -> bool:
         """Whether it is fetched and parsed, and a table that has applied these versions has had its parse."""
         return self.is_fetched and 0 < self.parse_version <= applied.get(self.identity, 0)

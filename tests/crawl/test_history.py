@@ -2,7 +2,7 @@ import pytest
 
 from nutchscrapy import clock
 from nutchscrapy.crawl.arguments import Arguments
-from nutchscrapy.crawl.history import Run, claim, refetch_cutoff
+from nutchscrapy.crawl.history import Run, claim, is_superseded, refetch_cutoff
 from nutchscrapy.crawl.report import sleeping
 from nutchscrapy.errors import InputError
 from nutchscrapy.steps.overview import Overview
@@ -47,6 +47,22 @@ def test_a_crawl_remembers_its_scope_and_refuses_another_spider():
 def test_all_of_last_nights_long_run_is_due_but_none_of_this_mornings():
     assert refetch_cutoff(24 * HOUR, 24 * HOUR, [[0, 6 * HOUR]]) > 6 * HOUR
     assert refetch_cutoff(24 * HOUR, 24 * HOUR, [[20 * HOUR, 21 * HOUR]]) < 20 * HOUR
+
+
+@pytest.mark.parametrize(
+    ("hours_ago", "refetch", "is_new"),
+    [
+        (1, 0, False),
+        (24, 0, True),
+        (12, 24 * HOUR, False),
+        (23.5, 24 * HOUR, True),
+        (99, None, False),
+        (-99, None, True),
+    ],
+)
+def test_the_next_nights_run_does_not_merely_finish_the_last(hours_ago, refetch, is_new):
+    crawldb = crawldb_with(run=Run(clock.now() - int(hours_ago * HOUR), 5).state())
+    assert is_superseded(crawldb, Arguments(refetch=refetch)) == is_new
 
 
 def test_an_endless_run_keeps_only_what_is_asked_for_again():

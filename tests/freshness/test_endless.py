@@ -1,10 +1,16 @@
 """A real crawl that runs until it is stopped."""
 
+import logging
+import secrets
 import signal
 
+import pytest
+
 from benchmarks.simulator import Simulator
-from nutchscrapy.clock import DAY
+from nutchscrapy.clock import DAY, SECOND
+from nutchscrapy.crawl import report
 from nutchscrapy.steps.freshness.retention import is_time_to_prune, prune_old
+from nutchscrapy.steps.overview import gathered_time, sizes
 from nutchscrapy.store.table import CrawlDb
 from tests.commands import finish, rows, scrapy_crawl, start_crawl
 from tests.crawl.test_runs import wait_for
@@ -31,6 +37,44 @@ def test_it_wakes_for_what_is_due_and_prunes(web, tmp_path):
     assert "Pruned old versions" in done.stderr
     assert rows(tmp_path / "crawl", "select change from changes order by segment")[:2] == [("lost",)] * 2
     assert rows(tmp_path / "crawl", "select text from pages") == [(f"News\nedition {len(site.paths())}",)]
+
+
+def test_pages_that_fall_due_one_after_another_share_a_round(tmp_path):
+    with Simulator(tmp_path / "c", lambda url, now: page(text=url)) as crawl:
+
+        def wait(looked_at):
+            with CrawlDb.read(crawl.folder.crawldb) as crawldb:
+                return gathered_time(crawl.job, crawldb, looked_at, 0, 60 * SECOND)
+
+        crawl.inject(*(f"{A}{number}" for number in range(4)))
+        began = crawl.now
+        for pause in (5, 5, 30, 20):
+            crawl.step(pause * SECOND, top_n=1)
+        assert wait(crawl.now - SECOND) == began + 70 * SECOND
+        crawl.inject(A + "new")
+        assert wait(crawl.now - SECOND) == crawl.now
+
+
+@pytest.mark.ci
+def test_twenty_refetches_make_few_segments(web, tmp_path):
+    site = web.site()
+    site.route("*", lambda request: Reply(body=html("Page", text=request.path)))
+    (tmp_path / "seeds").write_text("\n".join(site.url(f"/{number}") for number in range(20)))
+    process = start_crawl(tmp_path, settings={"DOWNLOAD_DELAY": 0.1}, seeds="seeds", depth=-1, refetch="9s")
+    wait_for(lambda: len(site.paths()) >= 40, process)
+    process.send_signal(signal.SIGINT)
+    finish(process, check=False, timeout=30)
+    assert len(list(tmp_path.glob("crawl/segments/*"))) <= 5
+
+
+def test_the_summary_gives_the_size_and_names_prune_when_it_would_free_much(tmp_path, caplog):
+    with Simulator(tmp_path / "c", lambda url, now: page(text=secrets.token_hex(400_000))) as crawl:
+        crawl.inject(A)
+        for is_named in (False, True):
+            crawl.refetch()
+            with caplog.at_level(logging.INFO):
+                report.size(crawl.folder, *sizes(crawl.folder, 1))
+            assert "Size: " in caplog.text and ("nutchscrapy prune" in caplog.text) == is_named
 
 
 def test_pruning_runs_daily_and_spares_the_retention_period(tmp_path):

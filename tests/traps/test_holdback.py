@@ -105,6 +105,7 @@ def test_a_merged_crawldb_can_still_release_them(crawl, finished):
 
 
 def test_a_verdict_outlives_its_segments(crawl):
+    crawl.configure(refetch_missing=False)
     shutil.rmtree(crawl.root / "segments")
     assert len(crawl.step(run_started=crawl.now)) == SAMPLES
     assert not crawl.step()

@@ -73,6 +73,15 @@ def test_an_endless_filter_with_a_timing_is_slowed_with_no_top_n(tmp_path):
     assert [len(urls) for urls in rounds_of(tmp_path, web, rounds=7)] == [1, 1, 10, 100, 60, 60, 60]
 
 
+def test_ids_are_found_where_the_newest_pages_all_differ(tmp_path):
+    def web(url):
+        name, visit = url.partition("?")[0], random.Random(url).getrandbits(40)
+        others = random.Random(name).sample(range(600), 15)
+        return page(*(f"/a/{n}?visit={visit}" for n in others), text=AUTHOR.words(40, name))
+
+    assert [len(urls) for urls in rounds_of(tmp_path, web, rounds=4)][3] < 600
+
+
 def test_files_below_many_bare_folders_are_reached(tmp_path):
     folders = [f"{HOME}pub/a/b/c/{n}/" for n in range(60)]
     web = {HOME: page(*folders)}

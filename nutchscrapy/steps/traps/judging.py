@@ -8,7 +8,8 @@ from __future__ import annotations
 import pyarrow as pa
 
 from nutchscrapy.steps.texts import locate_parses, read_parses
-from nutchscrapy.steps.traps.novelty import Page, are_distinct, idle_part, one_of_each, useful
+from nutchscrapy.steps.traps.novelty import Page, are_distinct, id_parts, idle_part, one_of_each, useful
+from nutchscrapy.steps.traps.patterns import without_part
 from nutchscrapy.steps.traps.verdicts import Verdict
 from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.pages import Parses
@@ -17,6 +18,7 @@ from nutchscrapy.store.segment import Segment
 LEAST_PAGES = 20
 # How many of a pattern's newest pages are read at first, and if those leave doubt.
 _GLANCE, _STUDY = 24, 1000
+_PAIRS = 3
 _MOST_CHILDREN = 50
 _WEIGHED = pa.schema({"url": pa.string(), "is_useful": pa.bool_()})
 
@@ -44,7 +46,7 @@ def judge(db: sql.Database, segments: list[Segment], verdicts: list[Verdict]) ->
 
 def _examine(db: sql.Database, parses: Parses, verdict: Verdict, idle_parameters: list[str]) -> None:
     own = f"from located where pattern = {sql.quote(verdict.pattern)}"
-    if not verdict.holds and are_distinct(pages := _read(db, parses, f"{own} and place <= {_GLANCE}")):
+    if not verdict.holds and are_distinct(pages := _read(db, parses, _glance(db, own))):
         verdict.recent = verdict.useful = len(pages)
         return
     pages = _read(db, parses, own)
@@ -59,6 +61,20 @@ def _examine(db: sql.Database, parses: Parses, verdict: Verdict, idle_parameters
     if verdict.is_barren:
         rows = [(page.url, page.url in found) for page in pages]
         sql.put(db, "insert into weighed", pa.table(schemas.batch_of(rows, _WEIGHED)))
+
+
+def _glance(db: sql.Database, own: str) -> str:
+    """The newest pages, and a few pairs whose URLs differ only in an id: copies are seldom neighbours."""
+    newest = f"place <= {_GLANCE}"
+    parts = id_parts(url for (url,) in db.execute(f"select url {own} and {newest}").fetchall())
+    pairs = (
+        f"""url in (
+            select unnest(pair) from (
+                select min(url, 2) as pair {own} group by {without_part("url", part)}
+                having count(*) > 1 order by min(place) limit {_PAIRS}))"""
+        for part in parts
+    )
+    return f"{own} and ({' or '.join([newest, *pairs])})"
 
 
 def _read(db: sql.Database, parses: Parses, places: str) -> list[Page]:

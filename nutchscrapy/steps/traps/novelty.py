@@ -87,7 +87,9 @@ def idle_part(pages: Sequence[Page], known: str | None, elsewhere: Iterable[str]
     for part in elsewhere:
         if _repeats(pages, part, is_known=True):
             return part
-    repeats, part = max(((_repeats(pages, part) or 0, part) for part in _parts(pages)), default=(0, ""))
+    repeats, part = max(
+        ((_repeats(pages, part) or 0, part) for part in id_parts(page.url for page in pages)), default=(0, "")
+    )
     return part if repeats >= _LEAST_REPEATS else None
 
 
@@ -103,13 +105,13 @@ def _groups(pages: Sequence[Page], part: str) -> list[list[Page]]:
     return list(groups.values())
 
 
-def _parts(pages: Sequence[Page]) -> list[str]:
-    """Those that take many values, all of which look like ids."""
+def id_parts(urls: Iterable[str]) -> list[str]:
+    """The parts of some URLs that take many values, all of which look like ids."""
     values: defaultdict[str, set[str]] = defaultdict(set)
-    for page in pages:
-        for name, value in PARAMETER.findall(page.url):
+    for url in urls:
+        for name, value in PARAMETER.findall(url):
             values[f"?{name}"].add(value)
-        steps = page.url.partition("?")[0].split("/")[2:]
+        steps = url.partition("?")[0].split("/")[2:]
         for place, step in enumerate(steps[: _DEEPEST_PART + 1]):
             values[f"/{place}"].add(step)
     parts = sorted(
