@@ -13,10 +13,10 @@ from nutchscrapy.steps.parse import content_of
 SOURCES = ("headers", "body", "main_text", "text")
 
 
-def page_markdown(page: Mapping[str, Any], *, anchors: bool = False) -> str | None:
+def page_markdown(page: Mapping[str, Any], *, anchors: bool = False, without: str = "") -> str | None:
     """Only a stored HTML body gives headings and tables. None for a page that has no text."""
     if page.get("body") is not None and page["content_type"] in (HTML, XHTML):
         content = content_of(page["url"], page["body"], page["content_type"], page.get("headers") or "")
-        return of_html(content, anchors)
+        return of_html(content, anchors, without)
     text = page.get("main_text") or page.get("text")
     return None if text is None else of_text(text)

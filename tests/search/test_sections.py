@@ -30,6 +30,8 @@ WEB = {
     f"{A}header": limited("header", **{"X-Robots-Tag": "max-snippet:0"}),
     f"{A}short": limited("short", "max-snippet: 30, max-snippet:50"),
     f"{A}free": limited("free", "max-snippet:-1"),
+    f"{A}part": Reply(body="<p>The otter floats. <span DATA-NOSNIPPET>It eats urchins.</span> It dives."),
+    f"{A}all": Reply(body="<html data-nosnippet><main><p>Urchins have spines."),
 }
 
 
@@ -88,6 +90,12 @@ def test_a_snippet_is_no_longer_than_its_page_allows(searcher):
         "free": f"Lamp free {SECRET}".replace("clockwork", "[clockwork]"),
     }
     assert [name for name, hit in hits.items() if hit.headings] == ["free"]
+
+
+def test_an_element_marked_nosnippet_is_found_but_not_shown(searcher):
+    results = searcher.search("urchins")
+    shown = {name: hit.snippet.text for name, hit in zip(names(results), results.hits, strict=True)}
+    assert shown == {"part": "The otter floats. It dives.", "all": ""}
 
 
 def censor(document, page):

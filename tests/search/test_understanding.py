@@ -17,6 +17,7 @@ PAGES = [
     page("shaped", "ﻛﺘﺎﺏ ﺟﺪﻳﺪ"),
     page("persian", "کتابخانه ملی"),
     page("hidden", "Extra\u200bordinary wa\ufefflrus\u200e. Acme™ sells the iPhone 15 and the Pixel8."),
+    page("wireless", "Our Wi-Fi doesn’t reach the wiki."),
     page("russian", "Резервная копия"),
     page("described", "Nothing here.", description="A guide to lighthouses"),
     page("german", "Hafen", language="de", published="2024-03-31T08:00:00Z"),
@@ -60,6 +61,8 @@ def test_a_question_needs_only_some_of_its_words(searcher, query, first):
         ("CREATE INDXE site:a.example", "CREATE INDEX site:a.example", "index"),
         ("createindex", "create index", "index"),
         ("pg_stat_actviity", "pg_stat_activity", "restore"),
+        ("wifi", "wi-fi", "wireless"),
+        ("doesnt reach", "doesn't reach", "wireless"),
         ("nightlu", "nightly", "vacuum"),
         ("How do I vaccum dead rows?", "How do I vacuum dead rows?", "vacuum"),
         ("резервня", "резервная", "russian"),
@@ -102,7 +105,7 @@ def test_a_dash_starts_an_option_where_pages_write_it_so(searcher, query, expect
         ("extraordinary walrus acme", "hidden", "[Extra\u200bordinary] [wa\ufefflrus\u200e]. [Acme]™"),
         ("iPhone15", "hidden", "[iPhone 15]"),
         ("pixel 8", "hidden", "[Pixel8]"),
-        ("lighthouse", "described", "Nothing here."),
+        ("lighthouse", "described", "A guide to [lighthouses]"),
     ],
 )
 def test_no_form_of_writing_hides_a_word(searcher, query, name, shown):

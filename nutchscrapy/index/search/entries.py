@@ -24,6 +24,8 @@ from nutchscrapy.urls.columns import by_distinct, strings
 
 _SPACE = pa.scalar(" ", pa.string())
 _LONGEST_CONTEXT = 300
+# The attribute of an element whose words may be found, but not shown.
+_UNSHOWN = "data-nosnippet"
 
 Document = dict[str, Any]
 
@@ -40,10 +42,11 @@ def entries(documents: pa.Table, analysis: Analysis, config: Config) -> Iterator
     for batch in documents.to_batches(64):
         for document in batch.to_pylist():
             title = " ".join((document.get("title") or "").split())
-            sections = _sections(document, title, config)
+            hides = _UNSHOWN.encode() in (document.get("body") or b"").lower()
+            sections = _sections(document, title, config, f"[{_UNSHOWN}]" * hides)
             document["body"] = None
             names = [title, unquote(document["id"].partition("://")[2]), document.get("description") or ""]
-            names += document.get("anchor") or ()
+            names += document["content"] if hides else "", *(document.get("anchor") or ())
             pages.append((document, title, sections, len(names)))
             texts += names
             for section in sections:
@@ -55,9 +58,9 @@ def entries(documents: pa.Table, analysis: Analysis, config: Config) -> Iterator
         yield _entry(document, title, name_words, sections, section_words)
 
 
-def _sections(document: Document, title: str, config: Config) -> list[StoredSection]:
+def _sections(document: Document, title: str, config: Config, without: str) -> list[StoredSection]:
     text = _after_title(document.get("content") or "", document.get("title") or "")
-    markdown = page_markdown(document | {"url": document["id"], "text": text}, anchors=True)
+    markdown = page_markdown(document | {"url": document["id"], "text": text}, anchors=True, without=without)
     chunks = list(chunks_of(markdown or "", config.chunk_characters))
     sections = []
     for chunk, following in zip(chunks, [*chunks[1:], None], strict=False):
@@ -79,9 +82,10 @@ def _entry(
     section_words: list[tuple[str, ...]],
 ) -> Entry:
     url, host = document["id"], document.get("host") or ""
-    title_words, url_words, description_words, *anchor_words = name_words
+    title_words, url_words, description_words, whole_words, *anchor_words = name_words
     linked_as, access = dict.fromkeys(anchor_words), ACCESS[document.get("authenticated")]
-    stored = StoredPage(url, host, title, _snippet_limit(document.get("robots") or ()))
+    description = " ".join((document.get("description") or "").split())
+    stored = StoredPage(url, host, title, description, _snippet_limit(document.get("robots") or ()))
     # Sections are committed first. Until the page is, it must not show those that it may not.
     key = key_of(f"{access} {stored.snippet_limit} {url}")
 
@@ -93,7 +97,7 @@ def _entry(
         page.add_text("site", site)
     for kind in type_keys(document.get("content_type") or ""):
         page.add_text("type", kind)
-    body_words = " ".join(words for _, _, words in section_words)
+    body_words = whole_words or " ".join(words for _, _, words in section_words)
     for words in (body_words, title_words, url_words, description_words, *linked_as):
         page.add_text("text", words)
     page.add_text("names", f"{EDGE} {f' {EDGE} '.join([title_words, *linked_as])} {EDGE}")

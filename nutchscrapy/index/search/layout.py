@@ -16,7 +16,7 @@ EDGE = "\x1e"
 # Whether a page was fetched with credentials.
 ACCESS = {False: "public", True: "login", None: "unknown"}
 # Raised when the fields or their contents change, which has every index built again.
-_VERSION = 2
+_VERSION = 3
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -24,6 +24,7 @@ class StoredPage(NamedTuple):
     url: str
     host: str
     title: str
+    description: str
     # The most characters that the page allows in a snippet, if it sets a limit.
     snippet_limit: int | None
 

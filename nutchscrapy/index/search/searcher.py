@@ -8,19 +8,17 @@ import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING
-
-from tantivy import DocAddress
 
 from nutchscrapy.config import Config
 from nutchscrapy.errors import is_read_only
 from nutchscrapy.index.search.analysis import Analysis
 from nutchscrapy.index.search.extension_points import QUERY_FILTERS, SUMMARISERS
 from nutchscrapy.index.search.files import SearchFiles
+from nutchscrapy.index.search.layout import StoredPage, StoredSection
 from nutchscrapy.index.search.model import Model, load_model
 from nutchscrapy.index.search.query import FIELDS, Clause, Term, parse
 from nutchscrapy.index.search.ranking import Ranking, wanted_terms
@@ -206,33 +204,36 @@ class Searcher:
             # Scores depend on how common a word is in all pages, those withheld too.
             score = 1 / rank if snapshot.withholds else match.score
             marked = highlights(page.title, terms, self._analysis.words)
-            whole = Hit(page.url, page.title, score, page.host, Snippet(), title_highlights=marked)
             # Someone who names a page wants it from the top.
             is_named = wanted.issubset(self._analysis.words(page.title))
             address = None if is_named else found.sections.get(match.page)
             if address is None and not is_named:
                 address = next((each.address for each in best_sections([match.page])), None)
-            if address is not None:
-                return self._with_section(whole, snapshot, address, terms, page.snippet_limit)
-            if (first := snapshot.first_section(match.page)) is None:
-                return whole
-            return replace(self._with_section(whole, snapshot, first, terms, page.snippet_limit), anchor="")
+            section = snapshot.section(address) if address else self._top(snapshot, match.page, page, terms)
+            snippet, headings = self._snippet(page, section, terms), tuple(section.headings)
+            if page.snippet_limit is not None:  # headings are the page's text too
+                snippet, headings = shortened(snippet, page.snippet_limit), ()
+            return Hit(page.url, page.title, score, page.host, snippet, section.anchor, headings, marked)
 
         return tuple(hit(*each) for each in enumerate(found.ranked[start : start + rows], start + 1))
 
-    def _with_section(
-        self, hit: Hit, snapshot: Snapshot, address: DocAddress, terms: Sequence[str], limit: int | None
-    ) -> Hit:
-        section = snapshot.section(address)
+    def _top(self, snapshot: Snapshot, key: int, page: StoredPage, terms: Sequence[str]) -> StoredSection:
+        """A page's first section, or its description if there is none or only that has the words."""
+        described = StoredSection("", (), "", page.description, continues=False)
+        if (address := snapshot.first_section(key)) is None:
+            return described
+        first, words = snapshot.section(address), self._analysis.words
+        if highlights(described.text, terms, words) and not highlights(first.text, terms, words):
+            return described
+        return first._replace(anchor="")
+
+    def _snippet(self, page: StoredPage, section: StoredSection, terms: Sequence[str]) -> Snippet:
         heading, _, rest = section.text.partition("\n")
         # A snippet need not repeat the title.
-        text = rest if rest and heading in hit.title and heading in section.headings else section.text
+        text = rest if rest and heading in page.title and heading in section.headings else section.text
         with blaming(self._config.search_summariser):
             made = self._summariser(text + " …" * section.continues, terms, self._analysis.words)
-            snippet = Snippet(made) if isinstance(made, str) else Snippet(made.text, made.highlights)
-        if limit is not None:  # headings are the page's text too
-            return replace(hit, snippet=shortened(snippet, limit), anchor=section.anchor)
-        return replace(hit, snippet=snippet, anchor=section.anchor, headings=tuple(section.headings))
+            return Snippet(made) if isinstance(made, str) else Snippet(made.text, made.highlights)
 
 
 def can_show(start: int, rows: int) -> bool:

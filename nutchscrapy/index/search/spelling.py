@@ -18,12 +18,15 @@ from nutchscrapy.index.search.ranking import Ranking
 from nutchscrapy.index.search.snapshot import Snapshot
 
 _LETTERS = re.compile(r"[^\W\d_]+")
+_JOINED = re.compile(rf"{_LETTERS.pattern}(?:[-']{_LETTERS.pattern})*")
 _SHORTEST_WORD, _LONGEST_WORD = 4, 40
 # Bounds on the work for one query.
 _MOST_TERMS, _MOST_WORDS, _MOST_CHECKED = 4, 4, 3
 _PAGES_READ, _SECTIONS_READ = 5, 20
 # A letter left out, doubled or swapped is one slip of few. A wrong or a stray letter is one of very many.
 _LIKELY, _UNLIKELY, _TWO_WORDS = 1.0, 0.1, 0.01
+# A hyphen or an apostrophe left out. Where no page writes one, two words are likelier.
+_NO_MARK = 0.4
 # For a spelling that shares a word's stem, but was seen in no page.
 _UNSEEN = 0.02
 _ALPHABETS = (
@@ -77,11 +80,13 @@ class Speller:
                 with_rest = self._count([clause, *rest]) if rest else count
                 scored.append(((with_rest or count * 1e-6) ** 0.5, clause, spellings))
         scored.sort(key=lambda each: each[0] * max(each[2].values()), reverse=True)
-        choices = [(0.0, "")]
+        # A mark that was typed is taken on trust.
+        choices, word = [(0.0, "")], _LETTERS if "-" in typed or "'" in typed else _JOINED
         for worth, clause, spellings in scored[:_MOST_CHECKED]:
-            seen = set(_LETTERS.findall(self._text_with(clause, []).lower()))
+            text = self._text_with(clause, []).lower().replace("’", "'")
+            seen = {*_LETTERS.findall(text), *_JOINED.findall(text)}
             for spelling, chance in spellings.items():
-                is_seen = seen.issuperset(_LETTERS.findall(spelling.lower()))
+                is_seen = seen.issuperset(word.findall(spelling.lower()))
                 choices.append((worth * chance * (1 if is_seen else _UNSEEN), spelling))
         return max(choices)[1]
 
@@ -115,6 +120,7 @@ def _edits(word: str) -> dict[str, float]:
     letters = sorted({*word, *(letter for each in _ALPHABETS if set(each) & set(word) for letter in each)})
     cuts = [(word[:place], word[place:]) for place in range(len(word) + 1)]
     edits = {f"{start} {end}": _TWO_WORDS for start, end in cuts[2:-2]}
+    edits |= {start + mark + end: _NO_MARK for start, end in cuts[1:-1] for mark in "-'"}
     edits |= {start + letter + end[1:]: _UNLIKELY for start, end in cuts[:-1] for letter in letters}
     edits |= {start + end[1:]: _LIKELY if start[-1:] == end[0] else _UNLIKELY for start, end in cuts[:-1]}
     edits |= {start + letter + end: _LIKELY for start, end in cuts for letter in letters}

@@ -32,10 +32,15 @@ _REPLACED = {"{#": "\\{#", "<br>": " ", "&#160;": "\xa0"}
 _ANCHOR = re.compile(r" ?\0(\d+)\0(\n?)")
 
 
-def of_html(content: Content, anchors: bool = False) -> str:
-    """With `anchors`, a heading or a defined term that a URL's fragment leads to ends in ` {#fragment}`."""
+def of_html(content: Content, anchors: bool = False, without: str = "") -> str:
+    """With `anchors`, a heading or a defined term that a URL's fragment leads to ends in ` {#fragment}`.
+
+    `without` is a CSS selector for elements to leave out.
+    """
     tree = tree_of(content)
     base = _base(tree, content.url)
+    for element in tree.select(without) if without else ():
+        element.clear()
     main = main_element(tree, with_headline=True)
     fragments = _mark_anchors(main) if anchors else []
     _disarm(main, base)
