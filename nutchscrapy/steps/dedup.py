@@ -136,14 +136,14 @@ def _send_changes(
 
 
 def _mark(step: Step[CrawlDb], part: int, piece: Piece) -> None:
-    columns = "url, duplicate_of as kept, duplicate_by as cause, duplicate_signature as kept_signature"
+    columns = "url, duplicate_of as twin, duplicate_by as cause, duplicate_signature as twin_signature"
     marks = f"select {columns} from {piece.load(step.db)}"
     step.table.check_out(step.db, part, marks, joined=True)
-    status = f"if(kept is null, {Status.DB_FETCHED}, {Status.DB_DUPLICATE})"
+    status = f"if(twin is null, {Status.DB_FETCHED}, {Status.DB_DUPLICATE})"
     rows = f"""
         select * replace (
-            {status} as status, kept as duplicate_of, cause as duplicate_by,
-            kept_signature as duplicate_signature)
+            {status} as status, twin as duplicate_of, cause as duplicate_by,
+            twin_signature as duplicate_signature)
         from old"""
     step.table.check_in(step.db, part, rows)
 

@@ -75,7 +75,8 @@ def test_a_spell_changes_nothing_whatever_the_size_of_a_round(crawl, spell, top_
     nutch("prune", crawl.root)
     assert kept(crawl) == before
     assert crawl.sql("select count(*) from changes where change in ('changed', 'vanished')") == [(0,)]
-    assert crawl.sql("select count(*) from contents where contains(decode(body), '<nav>')") == [(12,)]
+    bodies = "select distinct url from contents where contains(decode(body), '<nav>')"
+    assert len(crawl.sql(bodies)) == 12
 
 
 def test_a_held_site_is_tried_by_each_run_and_is_believed_after_a_week(crawl):

@@ -58,9 +58,8 @@ def test_a_set_that_other_pages_list_is_not_even_slowed(tmp_path):
     def web(url):
         name, _, number = url.removeprefix(HOME).partition("?n=")
         n = int(number or 0)
-        return page(
-            *([] if name == "photo" else [f"/photo?n={100 * n + k}" for k in range(100)]), f"/list?n={n + 1}"
-        )
+        photos = (f"/photo?n={100 * n + k}" for k in range(100))
+        return page() if name == "photo" else page(*photos, f"/list?n={n + 1}")
 
     assert [len(urls) for urls in rounds_of(tmp_path, web, rounds=4)] == [1, 101, 101, 101]
 
