@@ -71,7 +71,7 @@ def run_ours(
         command += ["-a", f"{name}={value}"]
     for name, value in settings.items():
         command += ["-s", f"{name}={value}"]
-    return _measure(web, folder, seeds, command, {"SCRAPY_SETTINGS_MODULE": "nutchscrapy.settings"})
+    return measure(web, folder, seeds, command, {"SCRAPY_SETTINGS_MODULE": "nutchscrapy.settings"})
 
 
 def run_peer(
@@ -79,17 +79,17 @@ def run_peer(
 ) -> Run:
     progress(f"{module}: about {pages:,} pages")
     command = [python, "-m", f"benchmarks.{module}", _SEEDS, str(pages), FEED]
-    return _measure(web, folder, seeds, command, {})
+    return measure(web, folder, seeds, command, {})
 
 
 def run_script(script: Path, web: LabWeb, folder: Path, seeds: Iterable[str], authority: Path) -> Run:
     """A peer that takes its seeds, the certificate authority's file and a file to write."""
     progress(f"{script.name}: the same pages")
     command = [sys.executable, str(script.absolute()), _SEEDS, str(authority), f"{_OUTPUT}/pages"]
-    return _measure(web, folder, seeds, command, {})
+    return measure(web, folder, seeds, command, {})
 
 
-def _measure(
+def measure(
     web: LabWeb, folder: Path, seeds: Iterable[str], command: list[str], env: Mapping[str, str]
 ) -> Run:
     (folder / _OUTPUT).mkdir(parents=True)
@@ -115,7 +115,7 @@ def _measure(
         wall_seconds = time.perf_counter() - started
     stored = sum(path.stat().st_size for path in (folder / _OUTPUT).rglob("*") if path.is_file())
     run = Run(hits, usage.ru_utime + usage.ru_stime, wall_seconds, usage.ru_maxrss * _MAXRSS_UNIT, stored)
-    if child.returncode or not run.pages:
+    if child.returncode or not (run.pages or any(hit.status == 304 for hit in hits)):
         last_output = log_path.read_text(errors="replace")[-2000:]
         raise BenchmarkError(
             f"{' '.join(command)} exited with {child.returncode} after {run.pages} pages:\n{last_output}"

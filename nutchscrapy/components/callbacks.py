@@ -25,6 +25,7 @@ from nutchscrapy.components.departures import MetaCheck
 from nutchscrapy.components.duplicates import Spellings, StartRequests
 from nutchscrapy.components.refusals import Deferral
 from nutchscrapy.components.requests import announce, decodable
+from nutchscrapy.components.shared_values import SharedValues, mutable_values
 from nutchscrapy.components.stored_requests import UnstorableRequest
 from nutchscrapy.components.watchdog import CallbackTimeout, Watchdog
 from nutchscrapy.components.wiring import TASK
@@ -59,6 +60,8 @@ class Visit:
 
     url: str = ""
     found: dict[str, Found] = field(default_factory=dict)
+    # Those of its Requests that hold a value which the callback may still change.
+    unsettled: dict[str, Request] = field(default_factory=dict)
     # Why the page must stay due.
     failure: str | None = None
     # Whether the watchdog has stopped it.
@@ -149,7 +152,7 @@ class Callbacks:
         self.strays = Visit()
         # The spider's start(), once it has been through the spider middlewares.
         self.start: asyncio.Future[AsyncIterator[Any]] = asyncio.get_event_loop().create_future()
-        self.starts = StartRequests()
+        self.starts, self.shared = StartRequests(), SharedValues()
         self._spellings, self._check_meta = Spellings(), MetaCheck()
         # True only while `spider_idle` is being sent.
         self.is_idle = False
@@ -171,6 +174,8 @@ class Callbacks:
         visit = visit or Visit(request.url)
         self._spawn(visit, self._scrape(visit, request, result, vouches))
         await visit.finish()
+        for url, stored in self.settle(visit.unsettled).items():
+            visit.found[url] = visit.found[url]._replace(request=stored)
         self.has_failed |= visit.has_hung
         return visit
 
@@ -220,7 +225,8 @@ class Callbacks:
         """A GET becomes an outlink. Anything else is fetched now, since it cannot wait in the crawldb."""
         context = _context()
         # A password in the URL moves to meta, so that no log line or item shows it.
-        request = UriUserInfoMiddleware().process_request(request) or request
+        if "@" in request.url:
+            request = UriUserInfoMiddleware().process_request(request) or request
         if is_file(request.url) and not (context and context.is_local):
             self._fetcher.round.tally.refusals[FILE_FROM_WEB] += 1
         elif context and context.visit.is_login:
@@ -232,6 +238,8 @@ class Callbacks:
             if url not in context.visit.found:
                 anchor = str(request.meta.get("link_text", "")).strip()
                 context.visit.found[url] = Found(url, anchor, stored, context.vouches)
+                if any(mutable_values(request)):
+                    context.visit.unsettled[url] = request
         elif not self.is_offline and self._is_new(request):
             visit = context.visit if context else self.strays
             self._spawn(visit, self._fetch_now(visit, request))
@@ -243,9 +251,14 @@ class Callbacks:
         if not stored_requests.is_storable(request) or self.starts.has_other(request):
             return None
         try:
-            return stored_requests.encode(request, self._crawler.spider)
+            return stored_requests.encode(request, self._crawler.spider, self.shared.tokens_of(request))
         except UnstorableRequest:
             return None
+
+    def settle(self, requests: dict[T, Request]) -> dict[T, str]:
+        """Their stored forms, now that the code which made them has ended."""
+        self.shared.note(requests.values())
+        return {key: stored for key, request in requests.items() if (stored := self.encode(request))}
 
     def fail(self, reason: str, *, report: bool = False) -> None:
         self.has_failed = True

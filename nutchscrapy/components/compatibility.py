@@ -188,3 +188,6 @@ SIGNALS = (
 def by_name(rules: tuple[Rule, ...], *kinds: Kind) -> dict[str, Rule]:
     """The names of those kinds, or of all."""
     return {name: rule for rule in rules if rule.kind in (kinds or Kind) for name in rule.names.split()}
+
+
+SCRAPYS_META = frozenset(by_name(META_KEYS))

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import sys
 from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl
+
+from nutchscrapy.components.compatibility import SCRAPYS_META
 
 if TYPE_CHECKING:
     from scrapy import Request
@@ -16,30 +19,36 @@ class StartRequests:
     again for another callback or other arguments, which the URL's one record cannot hold."""
 
     def __init__(self) -> None:
-        self._purposes: dict[str, str] = {}
+        self._purposes: dict[str, tuple[str, list[str] | None]] = {}
 
     def add(self, request: Request) -> None:
         if request.dont_filter:
-            self._purposes.setdefault(_address(request), sys.intern(_purpose(request)))
+            first = sys.intern(_purpose(request)), request.meta.get("redirect_urls")
+            self._purposes.setdefault(_address(request), first)
 
     def has_other(self, request: Request) -> bool:
-        first = self._purposes.get(_address(request))
-        return first is not None and first != _purpose(request)
+        if (first := self._purposes.get(_address(request))) is None:
+            return False
+        purpose, came_from = first
+        # Two start URLs that redirect to one page each reach their callback.
+        is_another_start = request.dont_filter and request.meta.get("redirect_urls") != came_from
+        return is_another_start or purpose != _purpose(request)
 
 
 class Spellings:
-    """To Scrapy, the order of a query's parameters makes no other URL."""
+    """To Scrapy, the order and the escaping of a query's parameters make no other URL."""
 
     def __init__(self) -> None:
         self._first: dict[int, str] = {}
 
     def first(self, url: str) -> str:
-        if "&" not in url:
+        if "?" not in url:
             return url
         if len(self._first) >= _MOST_SPELLINGS:
             self._first.clear()
         path, _, query = url.partition("#")[0].partition("?")
-        return self._first.setdefault(hash((path, *sorted(query.split("&")))), url)
+        parameters = sorted(parse_qsl(query, keep_blank_values=True, encoding="latin-1"))
+        return self._first.setdefault(hash((path, *parameters)), url)
 
 
 def _address(request: Request) -> str:
@@ -48,4 +57,6 @@ def _address(request: Request) -> str:
 
 
 def _purpose(request: Request) -> str:
-    return f"{getattr(request.callback, '__name__', 'parse')} {request.cb_kwargs!r}"
+    meta = request.meta.items()
+    own = {key: value for key, value in meta if key not in SCRAPYS_META and not str(key).startswith("_")}
+    return f"{getattr(request.callback, '__name__', 'parse')} {request.cb_kwargs!r} {own!r}"

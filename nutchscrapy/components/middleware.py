@@ -2,31 +2,39 @@
 
 from __future__ import annotations
 
+import asyncio
+import logging
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
+from scrapy.core.engine import EngineState
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http.response.body_file import BodyFileResponse
 
+from nutchscrapy.components import scrapy_private
 from nutchscrapy.components.callbacks import is_logging_in, is_vouched_here, note_unanswered
 from nutchscrapy.components.download_options import CUT_FLAGS
 from nutchscrapy.components.handler import body_limit
 from nutchscrapy.components.logins.evidence import LoginEvidence
 from nutchscrapy.components.refusals import outcome_of, raise_if
-from nutchscrapy.components.requests import retry_limit
+from nutchscrapy.components.requests import NOT_MODIFIED, retry_limit
 from nutchscrapy.components.stored_requests import OUR_SLOT, has_own_slot
 from nutchscrapy.components.wiring import TASK, Parts, parts_of
 from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.fetch.tasks import AwaitedTask, PageTask, RobotsTask, Server, Task
 from nutchscrapy.net.body import SIZE_LIMIT
+from nutchscrapy.text import without_credentials
 
 if TYPE_CHECKING:
     from scrapy import Request
     from scrapy.crawler import Crawler
     from scrapy.http import Response
 
+logger = logging.getLogger("nutchscrapy")
 
 _OUR_SCHEMES = ("http:", "https:", "file:")
+_POLL_SECONDS = 0.01
 
 
 class FrontierMiddleware:
@@ -71,6 +79,10 @@ class FrontierMiddleware:
         task = request.meta.get(TASK)
         if task is None or task not in self._in_flight:
             return response
+        outcome = self._outcome(request, request.meta.get(NOT_MODIFIED, response), task)
+        return self._repeat(request, task, outcome) or response
+
+    def _outcome(self, request: Request, response: Response, task: Task) -> Outcome:
         headers = {name.title(): values for name, values in dict.items(response.headers)}
         cut = next((flag for flag in response.flags if flag in CUT_FLAGS), None)
         body = b"" if isinstance(response, BodyFileResponse) else response.body
@@ -91,7 +103,7 @@ class FrontierMiddleware:
         if isinstance(task, RobotsTask):
             self._crawler.stats.inc_value("robotstxt/response_count")
             self._crawler.stats.inc_value(f"robotstxt/response_status_count/{response.status}")
-        return self._repeat(request, task, outcome) or response
+        return outcome
 
     async def process_exception(self, request: Request, exception: Exception) -> Request | None:
         task = request.meta.get(TASK)
@@ -109,12 +121,28 @@ class FrontierMiddleware:
     def _repeat(self, request: Request, task: Task, outcome: Outcome) -> Request | None:
         """Report the outcome. Return the request again if the frontier will repeat it."""
         slot = self._crawler.engine.downloader.slots.get(task.server.queue.key)
+        if outcome.is_worth_retrying and self._spider.has_callbacks and not isinstance(task, RobotsTask):
+            # The tries of the spider's own retry middleware count too.
+            task.tries = max(task.tries, request.meta.get("retry_times", 0))
+            outcome.is_worth_retrying = self._has_retry_middleware
         is_repeated = self._dispatcher.answered(task, outcome, slot.download_delay() if slot else 0.0)
         if outcome.problem and is_repeated:
             self._crawler.stats.inc_value("retry/count")
+            _log_try("Retrying", task, outcome)
         elif outcome.problem and outcome.is_worth_retrying:
             self._crawler.stats.inc_value("retry/max_reached")
+            _log_try("Gave up retrying", task, outcome)
         return request.copy() if is_repeated else None
+
+    @cached_property
+    def _has_retry_middleware(self) -> bool:
+        """False if the project has turned Scrapy's off, and has put no subclass in its place."""
+        from scrapy.downloadermiddlewares.retry import RetryMiddleware
+
+        ranks = self._crawler.settings.getdict("DOWNLOADER_MIDDLEWARES")
+        names = (RetryMiddleware, f"{RetryMiddleware.__module__}.RetryMiddleware")
+        is_off = any(ranks.get(name, 0) is None for name in names)
+        return not is_off or self._crawler.get_downloader_middleware(RetryMiddleware) is not None
 
     async def _await_turn(self, request: Request, task: Task | None) -> AwaitedTask:
         vouched = is_vouched_here()
@@ -125,6 +153,11 @@ class FrontierMiddleware:
         if not (isinstance(task, AwaitedTask) and task.is_repeating):
             task = await self._admit(request, vouched)
         task.is_repeating = False
+        engine = self._crawler.engine
+        # The engine does not start until the handlers of `spider_opened` have the answers that they await.
+        while engine.state is EngineState.SPIDER_OPENING and not task.turn.done():
+            scrapy_private.send_next_request(engine)
+            await asyncio.sleep(_POLL_SECONDS)
         raise_if(await task.turn)
         meta, key = request.meta, task.server.queue.key
         meta.update({TASK: task} if has_own_slot(meta) else {TASK: task, "download_slot": key, OUR_SLOT: key})
@@ -154,3 +187,9 @@ class FrontierMiddleware:
             )
 
         return await self._dispatcher.admit(url, awaited)
+
+
+def _log_try(verb: str, task: Task, outcome: Outcome) -> None:
+    logger.debug(
+        "%s %s (failed %d times): %s", verb, without_credentials(task.url), task.tries, outcome.problem
+    )

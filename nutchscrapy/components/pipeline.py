@@ -44,7 +44,7 @@ class PagePipeline:
     def __init__(self, crawler: Crawler, fetcher: Fetcher, callbacks: Callbacks) -> None:
         self._crawler, self._fetcher, self._callbacks = crawler, fetcher, callbacks
         self._redirects = Redirects(crawler)
-        self._dispatcher, self._recorder, self._stop = fetcher.dispatcher, fetcher.recorder, fetcher.stop
+        self._dispatcher, self._stop = fetcher.dispatcher, fetcher.stop
         self._spider, self._parser, self._steps = fetcher.spider, fetcher.parser, fetcher.steps
 
     @cached_property
@@ -92,12 +92,9 @@ class PagePipeline:
         return RequestBuilder(self._crawler, self._fetcher).stored(listed.url, listed.metadata, listed.depth)
 
     async def _process(self, page: PageTask, request: Request, result: Response | BaseException) -> None:
-        got, has_callbacks, old_bodies = page.outcome, self._spider.has_callbacks, self._recorder.old_bodies
+        got, has_callbacks = page.outcome, self._spider.has_callbacks
         assert got is not None
         parses: list[Parse] = []
-        if got.status == Status.FETCH_NOTMODIFIED and has_callbacks and old_bodies:
-            stored = old_bodies.get(page.url)
-            result = response_from(request.url, *stored) if stored else result
         if page.listed.is_requested if has_callbacks else got.status == Status.FETCH_SUCCESS:
             visit = await self._answer(page, got, as_spider_made_it(request), result, parses)
             is_stopping = self._stop.is_stopping or not self._crawler.engine.running

@@ -12,7 +12,7 @@ from twisted.python.failure import Failure
 
 from nutchscrapy.components import stored_requests
 from nutchscrapy.components.stored_requests import OUR_SLOT
-from nutchscrapy.components.wiring import TASK
+from nutchscrapy.components.wiring import TASK, parts_of
 from nutchscrapy.errors import InputError
 from nutchscrapy.fetch.tasks import PageTask, Task
 from nutchscrapy.status import REQUEST_KEY
@@ -29,6 +29,11 @@ if TYPE_CHECKING:
 SEED_HEADERS = "NUTCHSCRAPY_SEED_HEADERS"
 # The frontier follows redirects, retries and keeps the scope; other middlewares must leave that to it.
 _META = {"verbatim_url": True, "dont_redirect": True, "dont_retry": True, "allow_offsite": True}
+# A spider's own retry middleware and `allowed_domains` must still act on its Requests.
+_SPIDERS_META = {"verbatim_url": True, "dont_redirect": True}
+_VALIDATORS = frozenset({"If-None-Match", "If-Modified-Since"})
+# The meta key for the 304 that a stored page stands in for.
+NOT_MODIFIED = "_nutch_not_modified"
 _OWN_META, _ADDED_HEADERS = "_nutch_own_meta", "_nutch_added_headers"
 # The meta keys for the row's URL as the spider spelt it, and for the names of the spider's headers.
 OWN_URL, OWN_HEADERS = "_nutch_url", "_nutch_headers"
@@ -40,6 +45,7 @@ class RequestBuilder:
     def __init__(self, crawler: Crawler, fetcher: Fetcher) -> None:
         assert crawler.spider is not None
         self._spider, self._needs, self._recorder = crawler.spider, fetcher.spider, fetcher.recorder
+        self._crawler = crawler
         self._is_conditional = fetcher.config.conditional_requests
         self._seed_headers: dict[str, str] = crawler.settings.getdict(SEED_HEADERS)
 
@@ -47,11 +53,14 @@ class RequestBuilder:
         """What goes to the downloader."""
         headers = dict(self._seed_headers) if task.server.is_seed_site else {}
         key = task.server.queue.key
-        meta = {**_META, TASK: task, "download_slot": key, OUR_SLOT: key}
+        meta: dict[str, Any] = {TASK: task, "download_slot": key, OUR_SLOT: key}
         if not isinstance(task, PageTask):
-            return Request(task.url, headers=headers, meta=meta, dont_filter=True)
+            return Request(task.url, headers=headers, meta=meta | _META, dont_filter=True)
         listed = task.listed
-        if (listed.etag or listed.last_modified) and self._can_use_304(task.url):
+        stored = self._decoded(listed.metadata) if listed.metadata else {}
+        own_headers = [name.title() for name in stored.get("headers", ())]
+        has_validator = (listed.etag or listed.last_modified) and _VALIDATORS.isdisjoint(own_headers)
+        if has_validator and self._can_use_304(task.url):
             if listed.etag:
                 headers["If-None-Match"] = listed.etag
             if listed.last_modified:
@@ -59,15 +68,15 @@ class RequestBuilder:
         if headers:
             meta[_ADDED_HEADERS] = list(headers)
         meta["depth"] = listed.depth - 1
-        if not listed.metadata:
-            return Request(task.detour or task.url, headers=headers, meta=meta)
-        stored = self._decoded(listed.metadata)
+        if not stored:
+            return Request(task.detour or task.url, headers=headers, meta=meta | _META)
         own, url = stored.pop("meta", {}), stored.pop("url", task.url)
         task.retry_times = retry_limit(own) if not task.tries else task.retry_times
-        meta = meta | own | _META | {_OWN_META: {name: own[name] for name in _META if name in own}}
+        ours = _SPIDERS_META if self._needs.has_callbacks else _META
+        meta = meta | own | ours | {_OWN_META: {name: own[name] for name in _META if name in own}}
         if task.tries:
             meta["retry_times"] = task.tries
-        meta[OWN_HEADERS] = [name.title().encode("latin-1") for name in stored.get("headers", ())]
+        meta[OWN_HEADERS] = [name.encode("latin-1") for name in own_headers]
         stored["headers"] = headers | stored.get("headers", {})
         meta[OWN_URL] = url = url if _may_stand_for(url, task) else task.url
         return Request(task.detour or url, meta=meta, **stored)
@@ -84,9 +93,12 @@ class RequestBuilder:
     def _decoded(self, metadata: list[tuple[str, str]] | None) -> dict[str, Any]:
         text = dict(metadata or ()).get(REQUEST_KEY)
         try:
-            return stored_requests.decode(text, self._spider) if text else {}
+            stored = stored_requests.decode(text, self._spider) if text else {}
         except InputError as error:
             return {"meta": {UNREADABLE: str(error)}}
+        if tokens := stored.pop("shared", None):
+            parts_of(self._crawler).callbacks.shared.restore(stored, tokens)
+        return stored
 
     def _can_use_304(self, url: str) -> bool:
         """A callback needs the body, so the stored one must be at hand."""
@@ -111,12 +123,17 @@ def announce(crawler: Crawler, request: Request, *, is_repeat: bool = False) -> 
 def as_spider_made_it(request: Request) -> Request:
     """Take off a sent request what we added, so that the spider cannot copy it to another."""
     meta = request.meta
-    for name in (TASK, *_META):
+    for name in (TASK, NOT_MODIFIED, *_META):
         meta.pop(name, None)
     meta.update(meta.pop(_OWN_META, ()))
     for name in meta.pop(_ADDED_HEADERS, ()):
         request.headers.pop(name, None)
     return request
+
+
+def asks_conditionally(request: Request) -> bool:
+    """Whether we, and not the spider, have given it a validator."""
+    return not _VALIDATORS.isdisjoint(request.meta.get(_ADDED_HEADERS, ()))
 
 
 def retry_limit(meta: dict[str, Any]) -> int | None:

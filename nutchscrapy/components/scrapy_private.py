@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from functools import cache, lru_cache
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from scrapy.extensions.postprocessing import PostProcessingManager
     from scrapy.http import Response
     from scrapy.signalmanager import SignalManager
+
+_REMEMBERED_URLS = 16_384
 
 
 class DownloaderBase(Downloader):
@@ -88,6 +91,11 @@ def poll_scheduler(engine: ExecutionEngine) -> None:
         engine._slot.nextcall.schedule()
 
 
+def send_next_request(engine: ExecutionEngine) -> None:
+    """For an engine that is not running yet."""
+    engine._start_scheduled_request()
+
+
 def intercept_results(engine: ExecutionEngine, take: Callable[[Any, Request], Any]) -> None:
     """Have the engine give each scheduled request's response or failure to `take`, not to the scraper."""
     vars(engine.scraper)["enqueue_scrape"] = take
@@ -135,6 +143,16 @@ def is_exporting(slot: FeedSlot) -> bool:
 
 def restart_postprocessing(manager: PostProcessingManager) -> None:
     manager.head_plugin = manager._get_head_plugin()
+
+
+@cache
+def remember_safe_urls() -> None:
+    """Scrapy quotes each link twice on every page that has it, which is a tenth of a CrawlSpider's work."""
+    from scrapy.http import request
+    from scrapy.linkextractors import lxmlhtml
+
+    for module in (request, lxmlhtml):
+        vars(module)["safe_url_string"] = lru_cache(_REMEMBERED_URLS)(vars(module)["safe_url_string"])
 
 
 def keep_suffix_list_offline() -> None:

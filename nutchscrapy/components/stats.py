@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from scrapy.downloadermiddlewares.stats import DownloaderStats
 from scrapy.http.response.body_file import BodyFileResponse
 
+from nutchscrapy.components.requests import NOT_MODIFIED
 from nutchscrapy.components.wiring import TASK
 
 if TYPE_CHECKING:
@@ -28,14 +29,15 @@ class WireStats(DownloaderStats):
 
     def process_response(self, request: Request, response: Response) -> Response:  # type: ignore[override]
         count, task = self.stats.inc_value, request.meta.get(TASK)
-        if isinstance(response, BodyFileResponse):
-            size = Path(response.body_file).stat().st_size
+        sent = request.meta.get(NOT_MODIFIED, response)
+        if isinstance(sent, BodyFileResponse):
+            size = Path(sent.body_file).stat().st_size
         else:
             encoded = task and task.encoded
-            size = len(encoded.sent if encoded and encoded.plain is response.body else response.body)
+            size = len(encoded.sent if encoded and encoded.plain is sent.body else sent.body)
         count("downloader/response_count")
-        count(f"downloader/response_status_count/{response.status}")
-        count("downloader/response_bytes", size + _size(response.headers))
+        count(f"downloader/response_status_count/{sent.status}")
+        count("downloader/response_bytes", size + _size(sent.headers))
         return response
 
 

@@ -6,11 +6,11 @@ import base64
 import json
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import TYPE_CHECKING, Any
 
 from itemadapter import ItemAdapter
@@ -36,6 +36,8 @@ _MAY_BE_NORMALISED = re.compile(r"[^!-~]|[%#]|[^:]//|/\.|\?$|://[^/]*($|[A-Z?]|\
 # Marks a download slot as one that we chose.
 OUR_SLOT = "_nutch_slot"
 _TYPE = "__type__"
+_PLAIN = frozenset({str, int, float, bool, type(None)})
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _PAGE_METHOD = "scrapy_playwright.page:PageMethod"
 
 # JSON's own types aside: how to write a value, and how to read it.
@@ -69,10 +71,22 @@ def is_storable(request: Request) -> bool:
         or any(map(meta.get, _FETCHED_AT_ONCE))
         or "@" in request.url.partition("//")[2].partition("/")[0]
         or "@" in (meta.get("proxy") or "")
-        or any(name in meta for name in _CREDENTIAL_META)
-        or any(_SECRET_KEY.search(str(name)) for name in (*meta, *request.cb_kwargs))
-        or any(CREDENTIAL_NAME.search(name.decode("latin-1")) for name in request.headers)
+        or _names_a_secret(tuple(meta), tuple(request.cb_kwargs), tuple(request.headers))
     )
+
+
+@lru_cache
+def _names_a_secret(meta: tuple[Any, ...], cb_kwargs: tuple[str, ...], headers: tuple[bytes, ...]) -> bool:
+    return (
+        any(name in meta for name in _CREDENTIAL_META)
+        or any(_SECRET_KEY.search(str(name)) for name in (*meta, *cb_kwargs))
+        or any(CREDENTIAL_NAME.search(name.decode("latin-1")) for name in headers)
+    )
+
+
+@lru_cache
+def _lasting(meta: tuple[Any, ...]) -> list[Any]:
+    return [name for name in meta if not _PASSING_META.match(str(name))]
 
 
 def has_own_slot(meta: dict[str, Any]) -> bool:
@@ -80,35 +94,40 @@ def has_own_slot(meta: dict[str, Any]) -> bool:
     return meta.get("download_slot") not in (None, meta.get(OUR_SLOT))
 
 
-def encode(request: Request, spider: Spider) -> str:
+def encode(request: Request, spider: Spider, shared: Sequence[tuple[str, str, str]] = ()) -> str:
     # The priority comes first, where SQL looks for it.
     stored = {
         name: value for name in ("priority", "dont_filter", "flags") if (value := getattr(request, name))
     }
-    if _MAY_BE_NORMALISED.search(request.url) or request.meta.get("verbatim_url"):
+    given = request.meta
+    if _MAY_BE_NORMALISED.search(request.url) or given.get("verbatim_url"):
         stored["url"] = request.url
     for name in ("callback", "errback"):
         if (method := getattr(request, name)) is not None:
             stored[name] = _method_name(method, spider)
-    meta = {name: value for name, value in request.meta.items() if not _PASSING_META.match(str(name))}
+    meta = {name: given[name] for name in _lasting(tuple(given))}
     meta.setdefault("depth", 0)  # or the row's would stand in, as it must for format 1
-    if not has_own_slot(request.meta):
+    if not has_own_slot(given):
         meta.pop("download_slot", None)
     headers = {
         name.decode("latin-1"): [value.decode("latin-1") for value in values]
-        for name, values in request.headers.items()
+        for name, values in dict.items(request.headers)
     }
     try:
-        for name, values in (("cb_kwargs", request.cb_kwargs), ("meta", meta), ("headers", headers)):
+        for name, values in (("cb_kwargs", request.cb_kwargs), ("meta", meta)):
             if values:
                 stored[name] = _as_json(values)
     except RecursionError:  # a value contains itself
         raise UnstorableRequest from None
-    return json.dumps(stored, separators=(",", ":"))
+    if headers:
+        stored["headers"] = headers
+    if shared:
+        stored["shared"] = shared
+    return _to_json(stored)
 
 
 def decode(text: str, spider: Spider) -> dict[str, Any]:
-    """Keyword arguments for a Request."""
+    """Keyword arguments for a Request, and under `shared` the tokens of `SharedValues`."""
     try:
         stored: dict[str, Any] = json.loads(text, object_hook=_revived)
         for name in stored.keys() & {"callback", "errback"}:
@@ -141,7 +160,7 @@ def _as_json(value: Any) -> Any:
     if kind is list:
         return list(map(_as_json, value))
     if kind is dict and _TYPE not in value and all(isinstance(key, str) for key in value):
-        return {key: _as_json(each) for key, each in value.items()}
+        return {key: each if type(each) in _PLAIN else _as_json(each) for key, each in value.items()}
     if kind in _CODECS:
         return {_TYPE: kind.__name__, "value": _as_json(_CODECS[kind][0](value))}
     path = f"{kind.__module__}:{kind.__qualname__}"

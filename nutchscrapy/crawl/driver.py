@@ -57,7 +57,7 @@ class Driver:
         schedule_for(config)  # a wrong name must not wait for the first updatedb
         obeys_robots = crawler.settings.getbool("ROBOTSTXT_OBEY")
         needs = SpiderNeeds(
-            features.has_callbacks, features.follows_outlinks, obeys_robots, spider._allowed_hosts
+            features.has_callbacks, features.follows_outlinks, obeys_robots, spider._nutch_allowed_hosts
         )
         self.fetcher = Fetcher(Job(config), ScrapyEngine(crawler), needs)
         self.callbacks = Callbacks(crawler, self.fetcher)

@@ -75,6 +75,9 @@ def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, l
         # Any of its requests may bring a password of its own.
         unused = [module for module in unused if module != "httpauth"]
         added["nutchscrapy.components.spider_middleware.DecodableMiddleware"] = 585
+    if features.is_custom:
+        added["nutchscrapy.components.stored_copies.StoredCopyMiddleware"] = 999
+        scrapy_private.remember_safe_urls()
     if features.is_custom and settings.getbool("COOKIES_ENABLED"):
         added["nutchscrapy.components.cookie_session.CookieSessionMiddleware"] = 690
     is_spiders_own = features.is_custom or features.judges_logins

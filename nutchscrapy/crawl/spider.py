@@ -69,7 +69,7 @@ class DrivenSpider(Spider):
 
     # As in scrapy-redis: the Redis key that feeds it URLs. With one, it waits for more when nothing is due.
     redis_key: str | None = None
-    _driver: Driver
+    _nutch_driver: Driver
     _nutch_parts: Parts
 
     @classmethod
@@ -90,7 +90,7 @@ class DrivenSpider(Spider):
 
         driver = spider = None
         try:
-            spider = cls._create(crawler, *args, **kwargs)
+            spider = cls._nutch_create(crawler, *args, **kwargs)
             # Scrapy reads it once, so a filter() will do there.
             if isinstance(domains := getattr(spider, "allowed_domains", None), Iterator):
                 vars(spider)["allowed_domains"] = list(domains)
@@ -103,7 +103,7 @@ class DrivenSpider(Spider):
             )
             for warning in () if crawler.settings.getbool(IS_MEMBER) else warnings:
                 logger.warning("%s", warning)
-            spider._driver = driver = Driver(crawler, config, spider._nutch_features(), spider)
+            spider._nutch_driver = driver = Driver(crawler, config, spider._nutch_features(), spider)
             spider._nutch_parts = driver.parts
             driver.work = spider._nutch_plan(driver)
         except Exception as error:
@@ -118,7 +118,7 @@ class DrivenSpider(Spider):
         return spider
 
     @classmethod
-    def _create(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+    def _nutch_create(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         return super().from_crawler(crawler, *args, **kwargs)
 
     def make_request_from_data(self, data: bytes) -> Any:
@@ -132,7 +132,7 @@ class DrivenSpider(Spider):
         """What is released when the crawl ends."""
         return ExitStack()
 
-    def _allowed_hosts(self) -> frozenset[str]:
+    def _nutch_allowed_hosts(self) -> frozenset[str]:
         from nutchscrapy.urls.allowed import as_hosts
 
         return as_hosts(tuple(getattr(self, "allowed_domains", None) or ()))

@@ -15,6 +15,7 @@ from twisted.python.failure import Failure
 
 from nutchscrapy.components import callbacks, scrapy_private
 from nutchscrapy.components.callbacks import Visit
+from nutchscrapy.components.shared_values import mutable_values
 from nutchscrapy.errors import InputError, NutchError
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.fetch.tasks import Listed
@@ -34,6 +35,11 @@ logger = logging.getLogger("nutchscrapy")
 
 _REPLAYED_AT_ONCE = 32
 _FOUND_PER_STEP = 200_000
+_LONG_START_SECONDS = 60
+_LONG_START = (
+    "start() is still running, and the first round waits for its end. "
+    "Give an endless supply of requests through redis_key or a spider_idle handler"
+)
 
 
 class Idle(Enum):
@@ -63,6 +69,8 @@ class SpiderPhases:
         visit = Visit()
         visit.running.add(reading := asyncio.create_task(self._read_start(outputs, visit, seeds)))
         reading.add_done_callback(visit.running.discard)
+        notice = asyncio.get_running_loop().call_later(_LONG_START_SECONDS, logger.warning, _LONG_START)
+        reading.add_done_callback(lambda _: notice.cancel())
         await self._fetcher.until_done(visit.finish())
         if reading.done():
             reading.result()
@@ -156,6 +164,7 @@ class SpiderPhases:
 
     async def _take_start(self, outputs: AsyncIterator[Any], seeds: list[tuple[str, str]]) -> None:
         first_forms: dict[str, str] = {}
+        unsettled: dict[int, Request] = {}
         async for output in outputs:
             self.has_started = True
             if not isinstance(output, Request):
@@ -167,11 +176,16 @@ class SpiderPhases:
                 continue
             self._callbacks.starts.add(output)
             # A URL has one record, which holds only the first request for it.
-            is_other = first_forms.setdefault(output.url.partition("#")[0], stored) != stored
-            if is_other and output.dont_filter:
+            is_known = (address := output.url.partition("#")[0]) in first_forms
+            is_other = first_forms.setdefault(address, stored) != stored
+            if output.dont_filter and (is_other or (is_known and self._fetcher.spider.has_callbacks)):
                 self._callbacks.take(output)
-            else:
-                seeds.append((output.url, stored))
+                continue
+            if any(mutable_values(output)):
+                unsettled[len(seeds)] = output
+            seeds.append((output.url, stored))
+        for place, stored in self._callbacks.settle(unsettled).items():
+            seeds[place] = seeds[place][0], stored
 
     def _keep(self, visit: Visit, parent: str | None, depth: int) -> None:
         domains = self._fetcher.parser.allowed_domains()

@@ -27,7 +27,7 @@ _GONE = {
 }
 _DENIED_BY_ROBOTS = "robots_denied(18), lastModified=0"
 _TEMPORARY = frozenset({302, 303, 307})
-_THROTTLED = frozenset({429, 503})
+THROTTLED = frozenset({429, 503})
 _SECRET_HEADERS = frozenset(
     {b"Set-Cookie", b"Set-Cookie2", b"Cookie", b"Authorization", b"Proxy-Authorization"}
 )
@@ -76,7 +76,7 @@ class Outcome:
 
     @property
     def is_throttled(self) -> bool:
-        return self.http_status in _THROTTLED
+        return self.http_status in THROTTLED
 
     @property
     def cause(self) -> str:
@@ -119,7 +119,7 @@ def of_response(url: str, code: int, headers: RawHeaders, body: bytes, truncated
         elif code >= 500 or code < 200 or code in _PASSING:
             outcome.problem, outcome.is_worth_retrying = f"HTTP {code}", True
             outcome.fault = Fault.PROXY if code == 407 else None
-            outcome.retry_after = _retry_after(headers) if code in _THROTTLED else 0.0
+            outcome.retry_after = _retry_after(headers) if code in THROTTLED else 0.0
     if code in (401, 403):
         outcome.symptom = "401 or 403"
     outcome.http_status = code

@@ -8,7 +8,7 @@ from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from scrapy.spiders import CrawlSpider, SitemapSpider, Spider
+from scrapy.spiders import CrawlSpider, CSVFeedSpider, Rule, SitemapSpider, Spider, XMLFeedSpider
 
 from nutchscrapy.crawl.spider import IS_MEMBER, ONLY_JOINS, DrivenSpider, SpiderFeatures, logger
 from nutchscrapy.errors import InputError, suggestion
@@ -32,26 +32,36 @@ class NutchSpider(DrivenSpider):
     # The default of `-a refetch`: "all", "due" or an age such as "1d".
     refetch: str | None = None
     # Whether an unknown `-a` argument is an attribute, as in Scrapy, or a mistake.
-    _takes_any_argument: ClassVar[bool] = True
+    _nutch_takes_any_argument: ClassVar[bool] = True
     _nutch_arguments: Arguments
-    _spec: SpiderSpec | None = None
+    _nutch_spec: SpiderSpec | None = None
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
-        # So that changing the base class is all it takes, for these two kinds of spider as well.
-        for attribute, kind in (("rules", CrawlSpider), ("sitemap_urls", SitemapSpider)):
-            if hasattr(cls, attribute) and not issubclass(cls, kind):
-                mixed: Any = type(cls.__name__, (cls, kind), {"__module__": cls.__module__})
-                return mixed.from_crawler(crawler, *args, **kwargs)  # type: ignore[no-any-return]
-        return super().from_crawler(crawler, *args, **kwargs)
+    def _nutch_instance(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        """So that changing the base class is all it takes, whichever of Scrapy's it was."""
+        if (base := _former_base(cls, cls)) is None:
+            try:
+                spider = super()._nutch_create(crawler, *args, **kwargs)
+            except AttributeError as error:
+                # An __init__ that sets its own rules compiles them.
+                if issubclass(cls, CrawlSpider) or error.name not in vars(CrawlSpider):
+                    raise
+                base = CrawlSpider
+            else:
+                if (base := _former_base(cls, spider)) is None:
+                    return spider
+        mixed: Any = type(cls.__name__, (cls, base), {"__module__": cls.__module__})
+        return mixed._nutch_instance(crawler, *args, **kwargs)  # type: ignore[no-any-return]
 
     @classmethod
-    def _create(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+    def _nutch_create(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         from nutchscrapy.crawl.arguments import NAMES, Arguments
 
         kwargs.pop("_job", None)  # Scrapyd's
         ours = {
-            name: kwargs.pop(name) for name in list(kwargs) if name in NAMES or not cls._takes_any_argument
+            name: kwargs.pop(name)
+            for name in list(kwargs)
+            if name in NAMES or not cls._nutch_takes_any_argument
         }
         arguments = Arguments.parse(ours)
         for name in kwargs:
@@ -59,15 +69,15 @@ class NutchSpider(DrivenSpider):
             if (hint := suggestion(name, NAMES, cutoff=0.85)) and not hasattr(cls, name):
                 logger.warning("-a %s is left to the spider%s", name, hint)
         shared = {name: value for name, value in ours.items() if _init_names(cls, name)}
-        spider = super()._create(crawler, *args, **kwargs, **shared)
-        spider._nutch_arguments = spider._with_refetch(arguments, ours.get("refetch"))
+        spider = cls._nutch_instance(crawler, *args, **kwargs, **shared)
+        spider._nutch_arguments = spider._nutch_with_refetch(arguments, ours.get("refetch"))
         if "dir" not in ours:
-            ours["dir"] = spider._choose_folder()
+            ours["dir"] = spider._nutch_choose_folder()
             spider._nutch_arguments = replace(spider._nutch_arguments, dir=ours["dir"])
         if arguments.workers > 1 and not crawler.settings.getbool(IS_MEMBER):
             from nutchscrapy.crawl.workers.spider_spec import SpiderSpec
 
-            spider._spec = SpiderSpec.of(crawler, ours | kwargs)
+            spider._nutch_spec = SpiderSpec.of(crawler, ours | kwargs)
         return spider
 
     def is_logged_out(self, response: Response) -> bool | Awaitable[bool]:
@@ -82,7 +92,7 @@ class NutchSpider(DrivenSpider):
         """The `dir` argument, for a pipeline or an extension that reads the crawl."""
         return self._nutch_arguments.dir
 
-    def _with_refetch(self, arguments: Arguments, given: object) -> Arguments:
+    def _nutch_with_refetch(self, arguments: Arguments, given: object) -> Arguments:
         from nutchscrapy.crawl.arguments import Arguments, switch
         from nutchscrapy.store.crawl import FOREVER
 
@@ -97,7 +107,7 @@ class NutchSpider(DrivenSpider):
         is_implied = given is None and wants_pass and self._nutch_features().has_callbacks
         return replace(arguments, refetch=None if is_implied else age, wants_pass=wants_pass)
 
-    def _choose_folder(self) -> str:
+    def _nutch_choose_folder(self) -> str:
         from nutchscrapy.crawl.default_folder import default_folder
 
         # `scrapy check` and `scrapy parse` put in a start() of their own, which is no part of the crawl.
@@ -134,10 +144,10 @@ class NutchSpider(DrivenSpider):
             from nutchscrapy.index.update import check_target
 
             check_target(driver.fetcher.config, arguments.index)
-        if self._uses_redis() and not arguments.replay:
+        if self._nutch_uses_redis() and not arguments.replay:
             from nutchscrapy.crawl.cluster.peer import Peer
 
-            return Peer(driver, self, arguments, self._spec).run
+            return Peer(driver, self, arguments, self._nutch_spec).run
         if self.settings.getbool(ONLY_JOINS):
             raise InputError("a worker needs the crawl's Redis, as in -s REDIS_URL=redis://10.0.0.5")
         if self.settings.getbool(IS_MEMBER):
@@ -146,10 +156,25 @@ class NutchSpider(DrivenSpider):
             return Child(driver, arguments.dir).serve_parent
         from nutchscrapy.crawl.local import LocalRun
 
-        return LocalRun(driver, self.name, arguments, self._spec).run
+        return LocalRun(driver, self.name, arguments, self._nutch_spec).run
 
-    def _uses_redis(self) -> bool:
+    def _nutch_uses_redis(self) -> bool:
         return bool(self.redis_key or self.settings["REDIS_URL"] or self.settings["REDIS_HOST"])
+
+
+def _former_base(kind: type[NutchSpider], spider: object) -> type[Spider] | None:
+    """Scrapy's base class that the spider, a class or an instance, was written for and lacks."""
+    if issubclass(kind, CrawlSpider | SitemapSpider | XMLFeedSpider | CSVFeedSpider):
+        return None
+    rules = getattr(spider, "rules", None)
+    if isinstance(rules, list | tuple) and any(isinstance(rule, Rule) for rule in rules):
+        return CrawlSpider
+    if getattr(spider, "sitemap_urls", None) or hasattr(spider, "sitemap_rules"):
+        return SitemapSpider
+    if kind.parse is not Spider.parse:  # so the methods below are its own callbacks
+        return None
+    methods = {"parse_start_url": CrawlSpider, "parse_node": XMLFeedSpider, "parse_row": CSVFeedSpider}
+    return next((base for name, base in methods.items() if hasattr(kind, name)), None)
 
 
 def _init_names(kind: type, parameter: str) -> bool:
@@ -184,4 +209,4 @@ def _takes_no_argument(method: Any) -> bool:
 
 class Nutch(NutchSpider):
     name = "nutch"
-    _takes_any_argument = False
+    _nutch_takes_any_argument = False

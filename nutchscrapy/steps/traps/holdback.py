@@ -53,6 +53,9 @@ def _review(step: Step[CrawlDb], segments: Folder, run_started: int | None) -> b
     db, crawldb, free = step.db, step.table, step.job.config.trap_free_urls
     if len(crawldb) <= free or not crawldb.files("sites"):
         return False
+    # A spider's Requests are never held back.
+    if crawldb.state.get("has_callbacks") and sql.value(db, f"select bool_and({HAS_REQUEST}) from chosen"):
+        return False
     recently = f"between {max(run_started or 0, step.now - clock.DAY)} and {step.now}"
     due = f"""
         select site, fetched + coalesce(listed, 0) as total,
