@@ -16,10 +16,11 @@ USES = {
         "components/scrapy_private.py",
         {
             "core/downloader/__init__.py": (
-                "_accepting_requests _delay_deadline _download _enqueue_request _get_slot"
+                "_accepting_requests _delay_deadline _download _download_slot_stamp "
+                "_enqueue_request _get_slot"
             ),
             "core/downloader/middleware.py": "_count_response_size _max_active_size",
-            "core/engine.py": "_slot nextcall",
+            "core/engine.py": "_slot _start_scheduled_request nextcall",
             "core/scraper.py": "call_spider_async enqueue_scrape start_itemproc_async",
             "downloadermiddlewares/cookies.py": "_split_domain",
             "extensions/feedexport.py": "_exporting _skip",
@@ -32,7 +33,7 @@ USES = {
         {
             "base_protocol.py": "_reading_paused",
             "client_proto.py": "_payload",
-            "connector.py": "_factory",
+            "connector.py": "_conns _factory",
             "http_writer.py": "_serialize_headers",
         },
     ),

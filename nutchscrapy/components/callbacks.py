@@ -24,7 +24,7 @@ from nutchscrapy.components import scrapy_private, stored_requests
 from nutchscrapy.components.departures import MetaCheck
 from nutchscrapy.components.duplicates import Spellings, StartRequests
 from nutchscrapy.components.refusals import Deferral
-from nutchscrapy.components.requests import announce, decodable
+from nutchscrapy.components.requests import announce, decodable, drop_our_notes
 from nutchscrapy.components.shared_values import SharedValues, mutable_values
 from nutchscrapy.components.stored_requests import UnstorableRequest
 from nutchscrapy.components.watchdog import CallbackTimeout, Watchdog
@@ -326,6 +326,7 @@ class Callbacks:
         enter(visit, vouches=vouches, is_local=is_file(request.url))
         if isinstance(result, Response) and not vouches and result.url.startswith("http"):
             self.has_read_public_page = True
+        drop_our_notes(request)
         given = _failure(result) if isinstance(result, BaseException) else decodable(result)
         with self._watched(request, visit):
             await scrapy_private.scrape(self._crawler.engine, given, request)

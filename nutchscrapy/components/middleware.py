@@ -94,6 +94,8 @@ class FrontierMiddleware:
         outcome = outcomes.of_response(task.url, 200 if is_page else status, headers, body, cut)
         if is_page:
             outcome.http_status, outcome.etag, outcome.last_modified = status, None, None
+        if has_callbacks and b",".join(headers.get(b"Vary", ())).lower() not in (b"", b"accept-encoding"):
+            outcome.last_modified = None  # a date cannot tell one language or session from another
         if self._retry_codes is not None and not isinstance(task, RobotsTask):
             outcome.is_worth_retrying = status in self._retry_codes
         outcome.response_ms = int(request.meta.get("download_latency", 0) * 1000)
@@ -145,7 +147,9 @@ class FrontierMiddleware:
         return not is_off or self._crawler.get_downloader_middleware(RetryMiddleware) is not None
 
     async def _await_turn(self, request: Request, task: Task | None) -> AwaitedTask:
-        vouched = is_vouched_here()
+        engine = self._crawler.engine
+        # Like those of start(), the URLs of a `spider_opened` handler are the user's own.
+        vouched = is_vouched_here() or (task is None and engine.state is EngineState.SPIDER_OPENING)
         if task is not None and task in self._in_flight:
             # Another middleware has answered its response with this request, as for a redirect.
             self._dispatcher.release(task)
@@ -153,7 +157,6 @@ class FrontierMiddleware:
         if not (isinstance(task, AwaitedTask) and task.is_repeating):
             task = await self._admit(request, vouched)
         task.is_repeating = False
-        engine = self._crawler.engine
         # The engine does not start until the handlers of `spider_opened` have the answers that they await.
         while engine.state is EngineState.SPIDER_OPENING and not task.turn.done():
             scrapy_private.send_next_request(engine)

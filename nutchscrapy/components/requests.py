@@ -11,6 +11,7 @@ from scrapy.responsetypes import responsetypes
 from twisted.python.failure import Failure
 
 from nutchscrapy.components import stored_requests
+from nutchscrapy.components.scrapy_private import CHOSEN_SLOT
 from nutchscrapy.components.stored_requests import OUR_SLOT
 from nutchscrapy.components.wiring import TASK, parts_of
 from nutchscrapy.errors import InputError
@@ -129,6 +130,15 @@ def as_spider_made_it(request: Request) -> Request:
     for name in meta.pop(_ADDED_HEADERS, ()):
         request.headers.pop(name, None)
     return request
+
+
+def drop_our_notes(request: Request) -> None:
+    """A callback may put all of `meta` in an item."""
+    meta = request.meta
+    meta.pop(OWN_URL, None)
+    meta.pop(OWN_HEADERS, None)
+    if (slot := meta.pop(OUR_SLOT, None)) is not None and slot == meta.get("download_slot"):
+        meta[CHOSEN_SLOT] = slot
 
 
 def asks_conditionally(request: Request) -> bool:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from scrapy.http import Response
     from scrapy.signalmanager import SignalManager
 
+# The meta key by which Scrapy knows a download slot that the spider did not choose.
+CHOSEN_SLOT = "_download_slot_stamp"
 _REMEMBERED_URLS = 16_384
 
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from itemadapter import ItemAdapter
 
+from nutchscrapy.components.scrapy_private import CHOSEN_SLOT
 from nutchscrapy.errors import InputError
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ def _lasting(meta: tuple[Any, ...]) -> list[Any]:
 
 def has_own_slot(meta: dict[str, Any]) -> bool:
     """Whether the spider chose the request's download slot."""
-    return meta.get("download_slot") not in (None, meta.get(OUR_SLOT))
+    return meta.get("download_slot") not in (None, meta.get(OUR_SLOT), meta.get(CHOSEN_SLOT))
 
 
 def encode(request: Request, spider: Spider, shared: Sequence[tuple[str, str, str]] = ()) -> str:

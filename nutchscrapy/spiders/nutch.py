@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -125,7 +126,7 @@ class NutchSpider(DrivenSpider):
         kind = type(self)
         has_callbacks = isinstance(self, SitemapSpider) or overrides_default_callback(kind)
         has_own_start = kind.start is not Spider.start
-        has_login = _takes_no_argument(getattr(self, "login", None))
+        has_login = _takes_no_argument(getattr(self, "login", None)) and not _calls_login(kind)
         follows = switch("follow_outlinks", self.follow_outlinks)
         return SpiderFeatures(
             is_custom=has_callbacks or has_own_start or bool(getattr(self, "start_urls", None)),
@@ -205,6 +206,15 @@ def _takes_no_argument(method: Any) -> bool:
     except (TypeError, ValueError):
         return False
     return True
+
+
+def _calls_login(kind: type[NutchSpider]) -> bool:
+    """A login() that the spider calls itself is its own helper, and no hook."""
+    for name, method in inspect.getmembers_static(kind, inspect.isfunction):
+        with suppress(OSError):  # there is no source
+            if name != "login" and "self.login(" in inspect.getsource(method):
+                return True
+    return False
 
 
 class Nutch(NutchSpider):

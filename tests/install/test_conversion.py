@@ -41,6 +41,6 @@ def test_changing_the_base_class_is_all_it_takes(from_wheel, web, tmp_path):
     assert shop.site.paths().count("/list/0") == 1
 
     shop.site.log.clear()
-    assert crawl("again.jsonl") == [] and shop.site.log == []
-    assert crawl("refetched.jsonl", "-a", "refetch=all") == before
+    assert crawl("due.jsonl", "-a", "refetch=due") == [] and shop.site.log == []
+    assert crawl("again.jsonl") == before == crawl("refetched.jsonl", "-a", "refetch=all")
     assert all("If-None-Match" in hit.headers for hit in shop.site.log if hit.path != "/robots.txt")

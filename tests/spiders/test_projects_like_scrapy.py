@@ -39,7 +39,7 @@ SPIDER = """
 
     class Mine(Base):
         name = "mine"
-        allowed_domains = [url.split("/")[2].split(":")[0] for case, url in SITES.items() if case != "offsite"]
+        allowed_domains = [url[7:].split(":")[0] for case, url in SITES.items() if case != "offsite"]
         custom_settings = {
             "DOWNLOADER_MIDDLEWARES": {
                 "scrapy.downloadermiddlewares.retry.RetryMiddleware": None, Bans: 550, Checks: 560,
