@@ -52,9 +52,10 @@ class LinkCheck:
             checks, site = await run(self._open, held)
             # Each pass goes one redirect, or one style sheet, further.
             for _ in range(MOST_HOPS + 1):
-                if fetcher.stop.is_stopping or not (
-                    due := await run(keep_due, site, run_started, refetch_before)
-                ):
+                due = (
+                    0 if fetcher.stop.is_stopping else await run(keep_due, site, run_started, refetch_before)
+                )
+                if not due:
                     break
                 if not self._due:
                     logger.info("Checking %s", counted(due, "link"))
@@ -68,9 +69,8 @@ class LinkCheck:
         finally:
             await run(held.close)
         if self._due:
-            logger.info(
-                "Links: %s", ", ".join(f"{count:,} {end}" for end, count in self._counts.most_common())
-            )
+            ends = (f"{count:,} {end}" for end, count in self._counts.most_common())
+            logger.info("Links: %s", ", ".join(ends))
             logger.info("To list the problems: nutchscrapy audit %s", shlex.quote(str(self._crawl.root)))
 
     def _open(self, held: ExitStack) -> tuple[LinkChecks, Site]:
@@ -160,15 +160,11 @@ class LinkCheck:
         return [(each, kind) for each, kind in cleaned if each]
 
     def _note(self, url: str, outcome: Outcome) -> None:
-        status, code = outcome.protocol_status, outcome.http_status
-        self._results.append(
-            Check(
-                url, outcome.status, clock.now(), status, code, outcome.private, self._named_in(url, outcome)
-            )
-        )
-        self._counts[
-            f"HTTP {code}" if code else "with no answer" if outcome.problem else "not requested"
-        ] += 1
+        code, named = outcome.http_status, self._named_in(url, outcome)
+        check = Check(url, outcome.status, clock.now(), outcome.protocol_status, code, outcome.private, named)
+        self._results.append(check)
+        end = f"HTTP {code}" if code else "with no answer" if outcome.problem else "not requested"
+        self._counts[end] += 1
         if clock.now() > self._told + _PROGRESS_EVERY:
             self._told = clock.now()
             logger.info("Links: %s of %s checked", f"{self._counts.total():,}", f"{self._due:,}")
