@@ -15,9 +15,12 @@ from turbohtml import Document, Element
 
 from nutchscrapy.audit.css import css_references
 from nutchscrapy.config import Config
+from nutchscrapy.parse.directives import RobotsDirectives
 from nutchscrapy.parse.document import Parse
 from nutchscrapy.parse.html.head import Head
+from nutchscrapy.parse.html.links import NOFOLLOW, addresses_of
 from nutchscrapy.parse.html.tree import open_inert_markup, read_page
+from nutchscrapy.parse.parsers import read_headers
 from nutchscrapy.steps.parse import content_of
 from nutchscrapy.store import schemas
 from nutchscrapy.store.schemas import TEXT
@@ -46,14 +49,17 @@ LINKS = pa.schema(
         "kind": TEXT,
         "hreflang": TEXT,
         "is_malformed": pa.bool_(),
+        "is_nofollow": pa.bool_(),
     }
 )
 # The kinds by which a reader gets to another page.
 CLICKED = ("link", "frame", "refresh")
 
-# Beside <a> and <link>, each element's attributes that hold addresses, and the kind of those.
+# Beside <a>, <area> and <link>, each element's attributes that hold addresses, and the kind of those.
 _ATTRIBUTES = {
-    "area": (("href", "link"),),
+    **dict.fromkeys(("body", "table"), (("background", "image"),)),
+    **dict.fromkeys(("image", "use"), (("href", "image"), ("xlink:href", "image"))),
+    "input": (("src", "image"),),
     **dict.fromkeys(("frame", "iframe"), (("src", "frame"),)),
     **dict.fromkeys(("audio", "embed", "track"), (("src", "media"),)),
     "img": (("src", "image"), ("srcset", "image")),
@@ -83,6 +89,7 @@ class _Found(NamedTuple):
     encoding: str
     # Most references are of <a> elements, which are handled in bulk.
     anchors: list[str]
+    are_nofollow: list[bool]
     others: list[_Reference]
 
 
@@ -90,21 +97,29 @@ def read_references(fetched: pa.Table, config: Config, rules: UrlRules) -> tuple
     """Rows of `PAGES` and of `LINKS`, for pages with their `page` number and stored fetch."""
     pages: list[tuple[Any, ...]] = []
     links, waiting, size = [LINKS.empty_table()], list[_Found](), 0
+    directives = RobotsDirectives(config)
     columns = ("page", "url", "body", "content_type", "headers", "truncated")
     for page, url, body, mime_type, headers, truncated in schemas.rows_of(fetched, columns):
         if body is None:
             pages.append((page, None, None, None, None, False))
             continue
-        read = read_page(content_of(url, body, mime_type, headers or ""), config.max_tags)
+        read = read_page(content := content_of(url, body, mime_type, headers or ""), config.max_tags)
         open_inert_markup(tree := read.tree)
-        head = Head(tree, url, parse := Parse(base=url, encoding=read.encoding))
+        head = Head(tree, url, parse := Parse(base=url, encoding=read.encoding), directives.names)
+        read_headers(content, parse)
         ids = None if truncated or read.cut_at else _values(tree, "//@id") + _values(tree, "//a/@name")
         pages.append((page, parse.title, head.description, len(body), ids, bool(parse.refresh)))
         others = list(dict.fromkeys(_references(tree)))
         others += [(parse.refresh[0], "refresh", None)] if parse.refresh else []
+        others += [(parse.canonical, "canonical", None)] if parse.canonical and content.headers else []
+        directives.obey([*head.directives, *content.robots_tags], parse, url)
         # Each relative link repeats its base, so a small page could otherwise resolve to gigabytes.
         most = _MOST_REPEATED_BYTES // len(parse.base)
-        found = _Found(page, parse.base, parse.encoding, _values(tree, "//a/@href")[:most], others[:most])
+        anchors = list(dict.fromkeys(_values(tree, "//a/@href") + _values(tree, "//area/@href")))[:most]
+        marked = tree.select(f":is(a, area)[rel]:is({NOFOLLOW})")
+        nofollow = set(anchors if "nofollow" in parse.robots else addresses_of(marked))
+        flags = list(map(nofollow.__contains__, anchors))
+        found = _Found(page, parse.base, parse.encoding, anchors, flags, others[:most])
         waiting.append(found)
         if (size := size + len(found.base) * (len(found.anchors) + len(found.others))) > _MOST_REPEATED_BYTES:
             links.append(_resolved(waiting, rules))
@@ -129,7 +144,7 @@ def _references(tree: Document) -> Iterator[_Reference]:
             if not (value := element.attr(attribute)):
                 continue
             for href in _CANDIDATE.findall(value) if attribute == "srcset" else (value,):
-                if not href.startswith("data:"):
+                if not href.startswith(("data:", "#")):
                     yield href, kind, None
 
 
@@ -170,5 +185,8 @@ def _resolved(pages: list[_Found], rules: UrlRules) -> pa.Table:
     parts = pc.list_slice(pc.split_pattern(written, "#", max_splits=1), 1, 2, return_fixed_size_list=True)
     fragments = pc.ascii_rtrim(parts.values, PADDING)
     numbers = pa.array([each.page for each in pages], pa.int64()).take(places)
-    rows = pa.table([numbers, urls.cast(TEXT), fragments, kinds, languages, is_malformed], schema=LINKS)
+    flags = pa.array([each.are_nofollow for each in pages], pa.list_(pa.bool_())).values
+    flags = pa.concat_arrays([flags, pa.repeat(False, len(hrefs))])
+    columns = [numbers, urls.cast(TEXT), fragments, kinds, languages, is_malformed, flags]
+    rows = pa.table(columns, schema=LINKS)
     return rows.filter(urls.is_valid())

@@ -65,7 +65,8 @@ class Site:
         sql.keep(self.db, "sheets", used)
         self.db.execute("""
             create or replace temp view links as
-                from page_links union all select null, sheet, url, null, kind, null, false from sheets""")
+                from page_links union all select null, sheet, url, null, kind, null, false, false
+                from sheets""")
 
     def _read_answers(self) -> None:
         self.checks = self.now.pins.enter_context(LinkChecks.read(self.now.crawl.checks, missing_ok=True))
@@ -115,10 +116,11 @@ class Site:
             create or replace temp view ids as
                 select url, ids from pages join {cache.rows("pages")} using (page) where ids is not null;
             create or replace temp view page_links as
-                select page, url as found_on, to_url as url, fragment, kind, hreflang, is_malformed
+                select page, url as found_on, to_url as url, fragment, kind, hreflang, is_malformed,
+                    is_nofollow
                 from {cache.rows("links")} join (select page, url from pages) using (page)
                 union all
-                select page, from_url, to_url, null, 'link', null, false
+                select page, from_url, to_url, null, 'link', null, false, false
                 from {rows_of(segments, "links")} link
                 join bodiless on bodiless.url = from_url and bodiless.segment = link.segment
                 where kind in ({LinkKind.OUTLINK}, {LinkKind.REFRESH})""")

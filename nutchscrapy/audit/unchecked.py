@@ -21,6 +21,7 @@ class Target(NamedTuple):
     is_crawled_host: bool
     # Whether it is no image or the like, but a link that the crawl does not follow.
     is_unfollowed: bool
+    is_nofollow: bool
     is_style_sheet: bool
 
 
@@ -42,17 +43,18 @@ def keep_due(site: Site, run_started: int, refetch_before: int | None) -> int:
             union all select url, 'link' from seeds)
         using (url)"""
     references = f"""
-        select url, found_on, kind from links where not is_malformed
-        union all select location, url, kind from redirects join ({on_the_way}) using (url)"""
+        select url, found_on, kind, is_nofollow from links where not is_malformed
+        union all select location, url, kind, false from redirects join ({on_the_way}) using (url)"""
     targets = f"""
         select url, bool_or({sql.origin_of("found_on")} in ({private})) as vouched,
-            bool_and(kind = 'link') as is_link, bool_or(kind = 'stylesheet') as is_style_sheet
+            bool_and(kind = 'link') as is_link, bool_or(kind = 'stylesheet') as is_style_sheet,
+            coalesce(bool_or(is_nofollow), false) as is_nofollow
         from ({references}) where url not in ({done}) group by url"""
     query = f"""
         select url, {sql.host_of("url")} as host, vouched,
             {sql.origin_of("url")} in (select origin from {now.crawldb.roots()} where injected),
             host in (select host from pages), is_link and url not in (select url from {now.crawldb.rows()}),
-            is_style_sheet, row_number() over (partition by host order by url) as turn
+            is_nofollow, is_style_sheet, row_number() over (partition by host order by url) as turn
         from ({targets}) order by turn, url"""
     return sql.keep(db, "due", query)
 

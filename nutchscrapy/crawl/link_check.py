@@ -140,7 +140,7 @@ class LinkCheck:
             return None
         path, mark, query = url.partition("?")
         as_page = _FILE_ENDING.sub("", path) + mark + query
-        if self._driver.is_logged_in_to(url) and (as_page == url or query):
+        if self._driver.is_logged_in_to(url) and (target.is_nofollow or as_page == url or query):
             return outcomes.skipped(
                 "a link that the crawl does not follow, on a site that it is logged in to"
             )

@@ -65,7 +65,7 @@ class Parsers:
             if parse.language is None:
                 parse.language = language_of(parse.main_text, content.headers.get("content-language", ""))
             if content.headers:
-                _read_headers(content, parse)
+                read_headers(content, parse)
         if content.robots_tags:
             self._directives.obey(content.robots_tags, parse, content.url)
         return parse
@@ -124,7 +124,7 @@ class _Chooser:
             yield from plugin if len(plugin) == 1 else _fitting(mime_type, plugin)
 
 
-def _read_headers(content: Content, parse: Parse) -> None:
+def read_headers(content: Content, parse: Parse) -> None:
     """Addresses in headers are relative to the page's URL, whatever its base."""
     note_opt_outs(content.headers, parse)
     canonical = _CANONICAL.search(content.headers.get("link", ""))

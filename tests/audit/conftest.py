@@ -83,7 +83,7 @@ def _damage(site, plain):
     noindex = '<meta name="robots" content="noindex">'
     site.page("/hidden", page(f"=1+1 {escape(MARKUP)}", head=noindex, description=None))
     site.page("/untitled", page("", description=None))
-    site.page("/orphan", page("Orphan", "/orphan"))
+    site.page("/orphan", page("Orphan", "/orphan"), headers={"Link": '</missing>; rel="canonical"'})
     site.page("/signpost", '<meta http-equiv="refresh" content="0; url=/ids">')
     for number in (1, 2):
         site.page(f"/copy/{number}", page("Copy"))

@@ -61,6 +61,7 @@ def test_all_that_pages_refer_to_is_checked_once_and_politely(tmp_path, web):
     head = '<link rel="stylesheet" href="/style.css"><link rel="preconnect" href="/hint">'
     head += "<style>@import url(/main.css);</style>"
     body = f'{files}<a rel="nofollow" href="/shy">x</a><form action="/send"></form>'
+    body += '<input type="image" src="/go.png"><svg><use xlink:href="/icons.svg#a"/><use href="#b"/></svg>'
     site.page("/", page("Home", *links, head=head, body=body))
     site.page("/second", page("Second", other.url(), body=files))
     settings = QUICK | {"DOWNLOAD_DELAY": 0.05, "NUTCH_HTTP_TLS_CA_FILE": authority.file}
@@ -72,6 +73,8 @@ def test_all_that_pages_refer_to_is_checked_once_and_politely(tmp_path, web):
     found, lost = verdicts(tmp_path / "crawl"), "HTTP 404 Not Found"
     expected = {
         site.url("/a,b.png"): ("broken_link", f"image: {lost}"),
+        site.url("/go.png"): ("broken_link", f"image: {lost}"),
+        site.url("/icons.svg"): ("broken_link", f"image: {lost}"),
         site.url("/app.js"): ("broken_link", f"script: {lost}"),
         site.url("/style.css"): ("broken_link", f"stylesheet: {lost}"),
         site.url("/in/dot.png"): ("broken_link", f"style: {lost}"),
@@ -125,6 +128,9 @@ def test_a_later_run_checks_what_failed_and_a_stopped_one_goes_on(tmp_path, web)
 def test_links_that_may_change_something_are_left_alone(tmp_path, web):
     site, other = web.site(), web.site()
     body = '<a rel="nofollow" href="/vote?up=1">x</a><img src="/logout"><img src="/logo.png">'
+    body += '<a rel="nofollow" href="/unfollow/john.doe">x</a><a rel="nofollow" href="/trash/a.zip">x</a>'
+    body += '<a href="/inbox">x</a>'
+    site.page("/inbox", page("Inbox", "/approve/7.json"), headers={"X-Robots-Tag": "nofollow"})
     site.page(
         "/", page("Home", "/logout?x", "/files/a.zip", other.url("/admin"), other.url("/skip"), body=body)
     )
@@ -136,10 +142,10 @@ def test_links_that_may_change_something_are_left_alone(tmp_path, web):
     }
     (tmp_path / "urls.txt").write_text(f"{site.url()}\n{other.url()}\n")
     scrapy_crawl(tmp_path, seeds="urls.txt", check_links=1, settings=settings)
-    assert set(site.paths()) == {"/", "/logo.png", "/files/a.zip"}
+    assert set(site.paths()) == {"/", "/inbox", "/logo.png", "/files/a.zip"}
     assert set(other.paths()) == {"/", "/admin", "/b.zip"}
     assert not [each for each in other.log if "Authorization" in each.headers]
-    assert Counter(problem for problem, _ in verdicts(tmp_path / "crawl").values())["not_checked"] == 6
+    assert Counter(problem for problem, _ in verdicts(tmp_path / "crawl").values())["not_checked"] == 9
 
 
 @pytest.mark.ci

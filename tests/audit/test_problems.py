@@ -49,6 +49,7 @@ def test_every_problem_is_found_and_nothing_else(damaged, found):
         ("redirect_loop", "/loop/1", "/", "/loop/1 → /loop/2 → /loop/1"),
         ("redirect_loop", "/self", "/", "/self → /self"),
         ("redirect_chain", "/hop/1", "/", "3 redirects: /hop/1 → /hop/2 → /hop/3 → /ids"),
+        ("bad_canonical", "/missing", "/orphan", lost),
         ("bad_canonical", "/moved", "/languages", "redirects to /ids"),
         ("bad_hreflang", "/de", "/languages", f"de: {lost}"),
         ("insecure_link", damaged.plain.url(), "/", "http on an https page"),
