@@ -20,7 +20,7 @@ _HEAD = """<!doctype html>
 <meta name="referrer" content="no-referrer">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <style>
-:root { color-scheme: light dark; --line: #8885; }
+:root { background: Canvas; color-scheme: light dark; --line: #8885; }
 body { font: 0.9375rem/1.5 system-ui, sans-serif; margin: 2rem auto; max-width: 72rem; padding: 0 1rem; }
 main { overflow-wrap: anywhere; }
 a { color: light-dark(#1a61c0, #6eaaf8); }

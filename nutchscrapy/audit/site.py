@@ -81,8 +81,9 @@ class Site:
         last = "qualify row_number() over (partition by url order by position desc) = 1"
         if self._before:
             # Of the copies of an unchanged page, only the newest keeps its body.
+            fetches = f"(select *, coalesce(body_crc32::bigint, -1 - position) as version from {fetches})"
             then = f"from {fetches} where fetch_time < {self._before} {last}"
-            fetches = f"(from {fetches} semi join ({then}) using (url, signature))"
+            fetches = f"(from {fetches} semi join ({then}) using (url, version))"
         newest = f"from {fetches} {last}"
         sql.keep(
             db,

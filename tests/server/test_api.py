@@ -13,6 +13,7 @@ from nutchscrapy.store.files import Folder
 from tests.cli.running import failure, nutch
 from tests.commands import rows
 from tests.server.serving import MARKUP, serving, until
+from tests.server.test_form import state
 from tests.webserver import html
 
 
@@ -74,7 +75,7 @@ def test_a_failed_crawl_says_why(server, web):
         "FAILED",
         "ERROR: Nothing was fetched: no host answered",
     )
-    assert "The last job failed: Nothing was fetched" in server.get("/dashboard", crawlId="dead").text
+    assert state(server, "dead").startswith("Nothing was fetched: robots.txt is unreachable (cannot connect")
 
 
 def test_it_ends_cleanly_in_the_middle_of_indexing(tmp_path):

@@ -46,7 +46,7 @@ def state(server, name):
         ({"seeds": f"{SEED}\tnutch.score=high"}, 400, "not a usable number"),
         ({"seeds": f"{SEED}\tnote=\0"}, 400, "control character"),
         ({"seeds": "# none"}, 400, "needs at least one seed"),
-        ({"refetch": "often"}, 400, "must be `all` or an age"),
+        ({"refetch": "often"}, 400, "must be `all`, `due` or an age"),
         ({"delay": "soon"}, 400, "must be a number"),
     ],
 )
