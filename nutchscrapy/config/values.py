@@ -170,7 +170,7 @@ def _existing_file(name: str) -> str:
         path = Path(name).expanduser()
         if path.is_file():
             return str(path)
-    except (OSError, RuntimeError) as error:
+    except (OSError, RuntimeError, ValueError) as error:
         raise UnusableValue(f"must be a readable file ({error})") from error
     raise UnusableValue("must be a file that exists")
 

@@ -64,8 +64,8 @@ def test_any_score_rate_and_price_give_a_due_time_within_the_limits():
     rng, config = random.Random(3), Config(freshness_min=600)
     scores = ["0", "-1", "'nan'", "'inf'", "1e-30", *(rng.lognormvariate(0, 5) for _ in range(10))]
     rows = f"""(
-        select score::text || level || changes_seen as url, *, {START + 1234} as last_fetch_time,
-            {model.WEIGHT} as weight, {model.rate(1e5)} as rate
+        select *, {START + 1234} as last_fetch_time,
+            {model.WEIGHT} as weight, {model.rate(1e5)} as rate, concat(weight, rate) as url
         from unnest([{", ".join(f"{score}::float" for score in scores)}]) a (score),
             range({model.LEVELS.start}, {model.LEVELS.stop}) b (level),
             (values (null, null, null), (50, 50, 0), (50, 1e8, 0), (0, 0, 1e9), (3, 1e5, 1e5))

@@ -48,7 +48,8 @@ def test_a_table_with_an_older_base_takes_changes(tmp_path, monkeypatch):
 def test_journals_of_format_1_and_with_fewer_columns_are_replayed(tmp_path, monkeypatch):
     names = "origin host updated paused_until backoff_level crawl_delay failed_rounds failed_at failing_since"
     names = f"{names} outage_since problem robots_time robots".split()
-    batch = pa.RecordBatch.from_pylist([{"robots": "r"}], pa.schema(map(schemas.HOSTDB.field, names)))
+    released = schemas.HOSTDB.append(pa.field("outage_since", pa.int64()))
+    batch = pa.RecordBatch.from_pylist([{"robots": "r"}], pa.schema(map(released.field, names)))
     payload = batch.serialize().to_pybytes()
     header = struct.pack("<QIB3x", len(payload), zlib.crc32(payload, 1), 1)
     (tmp_path / "journal-000001.log").write_bytes(header + payload)

@@ -9,7 +9,9 @@ import pytest
 
 import nutchscrapy
 from nutchscrapy.errors import InputError, LockedError, StorageError
+from nutchscrapy.steps.executor import Step
 from nutchscrapy.steps.job import explained
+from nutchscrapy.steps.stale import correct_stale
 from nutchscrapy.store import sql, table
 from nutchscrapy.store.files import Folder
 from nutchscrapy.store.segment import Segment
@@ -193,7 +195,8 @@ def test_a_full_disk_at_any_sync_leaves_a_step_done_or_undone(bench, monkeypatch
     for number, step in enumerate(steps):
         if number:
             # Removes the version that the last step's failure left behind.
-            CrawlDb.write(bench.folder.crawldb).close()
+            with CrawlDb.write(bench.folder.crawldb) as crawldb, Step.begin(bench.job, crawldb) as begun:
+                correct_stale(begun, bench.folder.segments)  # a commit of its own, before generate's
         if number > 1:
             Segment.write(newest()).close()
         if number == 2:

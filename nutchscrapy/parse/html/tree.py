@@ -48,12 +48,13 @@ def read_page(
     if content.mime_type == XHTML:
         # Read as HTML, `<script/>` would swallow the rest of the page.
         html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)
-    if len(html) <= _STEP_LENGTH and _count_tags(content.body) <= min(max_tags, _STEP_TAGS):
+    tags = _count_tags(content.body)
+    if len(html) <= _STEP_LENGTH and tags <= min(max_tags, _STEP_TAGS):
         return Page(_parse(html), encoding)
     # Raising the limit on tags also raises the memory they may take.
     most_bytes = _TREE_BYTES * max(1, max_tags / Config.max_tags)
     too_deep = f"boolean({'/node()' * (min(max_nesting, _DEEPEST) + 4)})"
-    last, end, limit = _after_tags(html, 0, max_tags), 0, ""
+    last, end, limit = _after_tags(html, 0, max_tags) if tags > max_tags else len(html), 0, ""
     while not limit and (end := min(_after_tags(html, end, _STEP_TAGS), end + _STEP_LENGTH, last)) < last:
         tree = _parse(html[:end] + "'\">")  # a tag that is cut short counts too
         limit = TAGS if _is_larger(tree, most_bytes) else NESTING if tree.xpath(too_deep) else ""
