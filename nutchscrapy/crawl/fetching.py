@@ -11,7 +11,7 @@ from nutchscrapy.fetch.stopping import Interrupted
 from nutchscrapy.fetch.tally import Tally
 from nutchscrapy.steps import fetchlist, parts
 from nutchscrapy.steps.hostdb import update_hostdb
-from nutchscrapy.steps.outages.review import forget_doubtful, review
+from nutchscrapy.steps.outages.review import forget_doubtful, review, review_moves
 from nutchscrapy.store import sql
 from nutchscrapy.store.segment import Segment
 from nutchscrapy.store.table import HostDb
@@ -37,10 +37,12 @@ async def fetch_segment(
     await collect(fetcher, segment, hostdb)
     await run(fetchlist.take_turn, job, segment)
     await run(forget_doubtful, job, segment)
-    fetcher.round.begin(_time_limit(fetcher, segment) if sends else -1)
+    fetcher.round.begin(_time_limit(fetcher, segment))
     tally = fetcher.round.tally
+    if not sends:
+        tally.cut_short = "a new run took the place of its own"
     try:
-        while True:
+        while sends:
             tally.due = segment.count("generate")
             if crew:
                 await crew.fetch_list(segment, hostdb, tally)
@@ -54,6 +56,7 @@ async def fetch_segment(
     except Interrupted:
         await collect(fetcher, segment, hostdb)
         raise
+    await run(review_moves, job, segment)
     tally.outages = segment.state.get("held", {})
     tally.misses_seed |= bool(segment.state.get("held_seeds"))
     await lists.close_round(fetcher, segment)

@@ -135,6 +135,8 @@ class SegmentState(RulesState, total=False):
     outages: dict[str, list[int] | None]
     held: dict[str, str]
     held_seeds: list[str]
+    # The origins that are judged again once their redirects have been followed.
+    moving: list[str]
     # Why listed URLs were not tried: for the round, and for each origin.
     cut_short: str | None
     set_aside: dict[str, str]

@@ -66,8 +66,9 @@ def nights(tmp_path_factory):
         tls.load_cert_chain(authority.issue(address, days=-1))
         crawl["one page"].route("/0", always(401))
         crawl["new rules"].page("/robots.txt", "User-agent: *\nDisallow: /")
+        crawl["new home"].route("*", ordinary)
         crawl["moved"].route(
-            "*", lambda request: Reply(301, {"Location": crawl["validated"].url(request.path)})
+            "*", lambda request: Reply(301, {"Location": crawl["new home"].url(request.path)})
         )
         crawl["moved"].page("/robots.txt")
         second = night(0.5)

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.commands import _start, finish, rows
+from tests.commands import _start, finish, rows, start_crawl
 from tests.wikis import PASSWORD, USER, DokuWiki, MediaWiki, WordPress, needs
 
 TITLES = ["Logout", "Sign off", "Node.js", "History", "Edit", "Delete", *(f"Kettle {n}" for n in range(24))]
@@ -164,3 +164,25 @@ def test_a_freshly_edited_wiki_is_crawled_by_its_owner(engine, tmp_path):
     assert re.search("1 URL, marked noindex.*NUTCH_PARSER_ROBOTS_IGNORE_HOSTS", finished.stderr)
     crawl(engine, tmp_path, None, f"NUTCH_PARSER_ROBOTS_IGNORE_HOSTS={engine.site.host}", php=fresh)
     assert len(articles_in(tmp_path)) == len(TITLES)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "kind",
+    [pytest.param(MediaWiki, marks=needs("mediawiki")), pytest.param(WordPress, marks=needs("wordpress"))],
+)
+def test_a_thousand_articles_that_look_alike_are_fetched_in_one_run(tmp_path, kind):
+    def stub(n):
+        related = (other for other in (2 * n + 1, 2 * n + 2, n * 7919 % 1000) if other < 1000)
+        links = " ".join(f"[[Kettle {other}]]" for other in related) if kind is MediaWiki else ""
+        return f"This is article{n}x, a kettle of {n % 9 + 1} litres. {links}"
+
+    articles = {f"Kettle {n}": stub(n) for n in range(1000)}
+    front = {"Main Page": "[[Kettle 0]]"} if kind is MediaWiki else {}
+    with closing(kind(tmp_path / "site", articles | front)) as site:
+        process = start_crawl(tmp_path, seeds=site.url + "/", depth=100, scope="host")
+        log = finish(process, timeout=1800).stderr
+    print(log)
+    own = "select count(distinct regexp_extract(url, '(?i)kettle[-_](\\d+)/?$', 1)) from pages"
+    assert rows(tmp_path / "crawl", f"{own} where regexp_matches(url, '(?i)kettle[-_]\\d+/?$')") == [(1000,)]
+    assert len(articles_in(tmp_path)) == 1000 and "Held back" not in log

@@ -117,10 +117,12 @@ def test_a_login_that_does_not_help_loses_nothing_and_runs_only_when_needed(web,
     assert club.site.log == []
 
     project.write(SPIDER + YIELDING, NO_REACTOR, SITE=club.site.url(""), PASSWORD="changed")
-    done = project.run("-a", "refetch=all", check=False)
-    assert done.returncode == 1 and "the login does not help" in done.stderr
-    assert rows(project.crawl, "select count(*) from pages") == [(12,)]
-    assert rows(project.crawl, "select url from crawldb where status not like '%fetched'") == []
+    # A pass gets no further than its start page.
+    for refetch, said in (("1s", "the login does not help"), ("all", "in spite of a fresh login")):
+        done = project.run("-a", f"refetch={refetch}", check=False)
+        assert done.returncode == 1 and said in done.stderr
+        assert rows(project.crawl, "select count(*) from pages") == [(12,)]
+        assert rows(project.crawl, "select url from crawldb where status not like '%fetched'") == []
 
 
 def test_a_refused_login_stops_the_crawl_before_any_page(web, project):

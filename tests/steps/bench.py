@@ -14,7 +14,7 @@ from nutchscrapy.steps.generate import Wanted, generate
 from nutchscrapy.steps.inject import inject
 from nutchscrapy.steps.invertlinks import invertlinks
 from nutchscrapy.steps.job import Job
-from nutchscrapy.steps.outages.review import review
+from nutchscrapy.steps.outages.review import review, review_moves
 from nutchscrapy.steps.parse import SegmentParser, parse_segment
 from nutchscrapy.steps.updatedb import updatedb
 from nutchscrapy.store import schemas, views
@@ -99,6 +99,7 @@ class Bench:
                     continue
                 if not fetchlist.add_follow_ups(self.job, segment):
                     break
+            review_moves(self.job, segment)
             segment.commit(fetched=True, parse_version=int(parse))
 
     def parse(self, folder) -> None:

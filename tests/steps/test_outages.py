@@ -34,7 +34,7 @@ SPELLS = {
     ),
     "long notice": lambda url, now: skinned("For sale", f"{words(300, 'parked')} {url}"),
     "noindex": lambda url, now: skinned(words(3, url), "Log in", '<meta name="robots" content="noindex">'),
-    "login": lambda url, now: article(url) if url == A else moved(f"{A}login?next={url}", 302),
+    "login": lambda url, now: article(url) if url.endswith("/") else moved(f"/login?next={url}", 302),
     "login by path": lambda url, now: moved(f"http://sso.example/{abs(hash(url))}", 302),
     "all to one": lambda url, now: moved("http://parked.example/"),
 }
@@ -58,25 +58,21 @@ def kept(crawl):
     return crawl.sql(f"select url, {has_page}, text from crawldb left join pages using (url) order by url")
 
 
-@pytest.mark.parametrize(
-    ("spell", "top_n"),
-    [
-        pytest.param(
-            spell, top_n, marks=[] if (top_n, spell) in [(1, "404"), (1, "noindex")] else pytest.mark.ci
-        )
-        for spell in SPELLS
-        for top_n in (None, 1)
-    ],
-)
-def test_a_spell_changes_nothing_whatever_the_size_of_a_round(crawl, spell, top_n):
-    before, crawl.site = kept(crawl), SPELLS[spell]
+@pytest.mark.parametrize("per_site", [1, pytest.param(-1, marks=pytest.mark.ci)])
+def test_a_spell_changes_nothing_whatever_the_size_of_a_round(crawl, per_site):
+    sites = {f"site{number}.example": spell for number, spell in enumerate(SPELLS.values())}
+    crawl.inject(*(url.replace("a.example", host) for host in sites for url in URLS))
+    crawl.step(clock.DAY)
+    before = kept(crawl)
+    crawl.site = lambda url, now: sites[url.split("/")[2]](url, now)
+    crawl.configure(max_count=per_site)
     for _ in range(3):
-        night(crawl, top_n=top_n, condition="not url like '%example/'" if top_n else None)
+        night(crawl, condition="host != 'a.example'" + " and not url like '%example/'" * (per_site == 1))
     nutch("prune", crawl.root)
     assert kept(crawl) == before
     assert crawl.sql("select count(*) from changes where change in ('changed', 'vanished')") == [(0,)]
     bodies = "select distinct url from contents where contains(decode(body), '<nav>')"
-    assert len(crawl.sql(bodies)) == 12
+    assert len(crawl.sql(bodies)) == len(before) == 12 * (len(SPELLS) + 1)
 
 
 def test_a_held_site_is_tried_by_each_run_and_is_believed_after_a_week(crawl):

@@ -40,6 +40,8 @@ class Evidence:
     tried: int
     bad: float
     longest_run: int
+    # Those that redirect as a page does that has moved, if their targets are yet to be fetched.
+    moved: int
     # Others that were fetched to make sure.
     rechecked: int
     bad_rechecks: int
@@ -53,7 +55,8 @@ class Evidence:
 
     @property
     def is_plainly_healthy(self) -> bool:
-        return self.tried - self.bad >= max(_ENOUGH_HEALTHY, self.bad)
+        unwell = self.bad + self.moved
+        return self.tried - unwell >= max(_ENOUGH_HEALTHY, unwell)
 
     @property
     def had_a_spell(self) -> bool:
@@ -89,7 +92,7 @@ def gather(db: sql.Database, job: Job, segment: Segment, watched: str) -> list[E
         select origin, any_value(host), count(*) filter (is_listed), count(kind) filter (is_listed),
             count(*) filter (is_listed and kind = 'bad') + count(*) filter (is_listed and kind = 'changed')
                 * coalesce(avg(({is_replaced})::integer) filter (is_listed), 0),
-            coalesce(any_value(longest_run), 0),
+            coalesce(any_value(longest_run), 0), count(*) filter (is_listed and kind = 'moved'),
             count(kind) filter (is_recheck), count(*) filter (is_recheck and (kind = 'bad' or {is_replaced})),
             if(bool_or(is_stand_in), 0, count(distinct content) filter (not was_good and is_indexable)),
             bool_or(was_good and kind in ('bad', 'moved')) or bool_or(change > 0) is true as is_in_doubt,
@@ -108,14 +111,16 @@ def gather(db: sql.Database, job: Job, segment: Segment, watched: str) -> list[E
 
 def _keep_answers(db: sql.Database, segment: Segment) -> None:
     """An answer's `kind` is same, changed, moved or bad; or null, if it says nothing of the site."""
-    rechecks = sql.parquet(segment.paths("generate")[1:], schemas.FETCH_LIST)
+    lists = segment.paths("generate")
+    rechecks = sql.parquet(lists[1:2] if segment.state.get("rechecked") else [], schemas.FETCH_LIST)
     path = "regexp_replace({}, '^[a-z]+://[^/]*', '')"
     address = r"regexp_replace({}, '^[a-z]+://(www\.)?', '')"
     # A login page is told in its query which page to return to; a site that moves keeps path and query.
     target = f"""if({path.format("location")} = {path.format("url")}, location,
         regexp_replace(location, '[?#;].*', ''))"""
     answers = f"""
-        select url, host, {sql.origin_of("url")} as origin, {had_page("listed")} as was_good,
+        select url, host, {sql.origin_of("url")} as origin, listed.hops > 0 as is_target,
+            {had_page("listed")} and not is_target as was_good,
             url in (select url from {rechecks}) as is_recheck, got.status, got.protocol_status,
             got.http_status, location, {target} as target,
             listed.signature as old_signature, parse.signature,
@@ -126,23 +131,54 @@ def _keep_answers(db: sql.Database, segment: Segment) -> None:
     is_ours = " or ".join(f"contains(protocol_status, '{each}')" for each in _OURS)
     kind = f"""case
         when status is null or {is_ours} then null
-        when status = {Status.FETCH_NOTMODIFIED} or signature = old_signature
-            or {address.format("location")} = {address.format("url")} then 'same'
+        when status = {Status.FETCH_NOTMODIFIED} or (signature = old_signature and is_indexable) then 'same'
         when status = {Status.FETCH_SUCCESS} then if(
             min(old_signature) over alike != max(old_signature) over alike, 'bad', 'changed')
-        when status = {Status.FETCH_REDIR_PERM} and count(*) over (partition by origin, target) = 1
+        when location != url and ({address.format("location")} = {address.format("url")}
+            or status = {Status.FETCH_REDIR_PERM} and count(*) over (partition by origin, target) = 1)
             then 'moved'
         else 'bad' end"""
     symptom = f"""case
         when status = {Status.FETCH_SUCCESS} then '{STAND_IN}'
+        when location = url then 'a redirect to itself'
         when location is not null then 'a redirect to ' || target
         when http_status is not null then 'HTTP ' || http_status
         when status = {Status.FETCH_GONE} then 'a ban in robots.txt'
         else 'no answer (' || regexp_replace(protocol_status, '^[^:]*: ', '') || ')' end"""
     judged = f"""
-        select url, host, origin, was_good, is_recheck, status, content, is_indexable,
+        select url, host, origin, was_good, is_recheck, is_target, status, content, is_indexable,
             {kind} as kind, {symptom} as symptom
         from ({answers}) window alike as (partition by origin, content)"""
+    sql.keep(db, "answers", judged)
+    if "moving" in segment.state:
+        _judge_moves(db, segment)
+
+
+def _judge_moves(db: sql.Database, segment: Segment) -> None:
+    """Now that redirects have been followed: a page has moved only if they lead to a page of its own.
+
+    Fills `ways` with each `url` that redirects, and each `stop` on its way.
+    """
+    steps = f"(select from_url as url, to_url as stop from {segment.rows('redirects')})"
+    ways = f"""
+        with recursive ways as (
+            from {steps} semi join (from answers where not is_target) using (url)
+            union select ways.url, step.stop from ways join {steps} step on step.url = ways.stop)
+        from ways"""
+    sql.keep(db, "ways", ways)
+    is_own = "is_indexable and count(*) over (partition by origin, content) = 1"
+    is_page = f"(status = {Status.FETCH_NOTMODIFIED} or ({is_own})) is true"
+    stops = f"select url as stop, {is_page} as is_page from answers"
+    # A target that was not listed, as one outside the scope is not, says nothing.
+    ends = f"""
+        select url,
+            case when bool_or(is_page) then 'same' when count(is_page) = count(*) then 'bad' end as kind
+        from ways left join ({stops}) using (stop) group by url"""
+    judged = f"""
+        select answers.* replace (
+            if(answers.kind = 'moved', ends.kind, answers.kind) as kind,
+            if(answers.kind = 'moved', 'a redirect that leads to no page', symptom) as symptom)
+        from answers left join ({ends}) ends using (url)"""
     sql.keep(db, "answers", judged)
 
 
@@ -162,9 +198,10 @@ def _changes(db: sql.Database, job: Job, segment: Segment) -> Iterator[pa.Record
         sql.load(db, "old_texts", _TEXTS, read_parses(db, parses, "from located", *_TEXTS.names))
     sql.load(db, "new_texts", _TEXTS, _new_texts(db, job, segment))
     version = "(coalesce({0}.title, ''), coalesce({0}.text, ''), {0}.noindex is true)"
+    # An answer that cannot be parsed has no text.
     pairs = f"""
         select origin, url, {version.format("old")}, {version.format("new")}
-        from sampled join old_texts old using (url) join new_texts new using (url) order by origin"""
+        from sampled join old_texts old using (url) left join new_texts new using (url) order by origin"""
     rows = []
     for _, found in groupby(iter(db.execute(pairs).fetchone, None), itemgetter(0)):
         pages = [(url, Version(*old), Version(*new)) for _, url, old, new in found]

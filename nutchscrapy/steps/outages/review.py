@@ -39,20 +39,28 @@ def review(job: Job, segment: Segment, *, may_recheck: bool) -> bool:
         if not (sites := _evidence(db, job, segment, crawldb)):
             return False
         # Before a loss is believed, other pages must show that the site is well.
-        _load(db, unsure := [site for site in sites if not site.is_plainly_healthy])
-        good = f"""
-            select *, {sql.origin_of("url")} as origin from {crawldb.rows_of_hosts(db, "from sites")} page
-            where host in (select host from sites) and {had_page("page")}"""
-        others = f"from ({good}) anti join answers using (url)"
-        unlisted = dict(
-            db.execute(f"select origin, count(*) {others} group by 1").fetchall() if unsure else ()
-        )
+        unsure = [site for site in sites if not site.is_plainly_healthy]
+        others, unlisted = _other_pages(db, crawldb, unsure)
         if may_recheck and not segment.state.get("rechecked"):
             _load(db, [site for site in unsure if _may_be_chance(site, unlisted.get(site.origin, 0))])
             if _add_rechecks(db, job, segment, crawldb, others):
                 return True
         _decide(db, job, segment, crawldb, sites, unlisted)
+        held = segment.state["held"]
+        if moving := [site.origin for site in unsure if site.moved and site.origin not in held]:
+            segment.stage(moving=moving)
+        segment.commit()
     return False
+
+
+def review_moves(job: Job, segment: Segment) -> None:
+    """Once redirects have been followed, judge again the sites whose pages seemed to have moved."""
+    if not (moving := segment.state.get("moving")):
+        return
+    with job.queries(segment) as db, CrawlDb.read(segment.crawldb_folder, missing_ok=True) as crawldb:
+        sites = [site for site in _evidence(db, job, segment, crawldb) if site.origin in moving]
+        _decide(db, job, segment, crawldb, sites, _other_pages(db, crawldb, sites)[1])
+        segment.commit(moving=[])
 
 
 def forget_doubtful(job: Job, segment: Segment) -> None:
@@ -74,6 +82,18 @@ def _evidence(db: sql.Database, job: Job, segment: Segment, crawldb: CrawlDb) ->
 def _load(db: sql.Database, sites: list[Evidence]) -> None:
     rows = [(site.origin, site.host, site.has_stand_ins) for site in sites]
     sql.load(db, "sites", _SITES, [schemas.batch_of(rows, _SITES)])
+
+
+def _other_pages(db: sql.Database, crawldb: CrawlDb, sites: list[Evidence]) -> tuple[str, dict[str, int]]:
+    """SQL for these sites' good pages that are on no list of the round, and how many each site has."""
+    _load(db, sites)
+    good = f"""
+        select *, {sql.origin_of("url")} as origin from {crawldb.rows_of_hosts(db, "from sites")} page
+        where host in (select host from sites) and {had_page("page")}"""
+    others = f"from ({good}) anti join answers using (url)"
+    return others, dict(
+        db.execute(f"select origin, count(*) {others} group by 1").fetchall() if sites else ()
+    )
 
 
 def _may_be_chance(site: Evidence, unlisted: int) -> bool:
@@ -108,6 +128,7 @@ def _decide(
     sites: list[Evidence],
     unlisted: dict[str, int],
 ) -> None:
+    """Stage the verdicts."""
     now = clock.now()
     began = dict(db.execute(f"select origin, least(since, {now}) from {stored_outages(crawldb)}").fetchall())
     outages: dict[str, list[int] | None] = {}
@@ -127,10 +148,11 @@ def _decide(
             outages[site.origin] = None
     _take_out(db, job, segment, held, keeps_attempts=True)
     seeds = f"select distinct origin from sites semi join {crawldb.roots()} using (origin)"
-    segment.commit(
-        outages=outages,
-        held={site.origin: _describe(site) for site in held},
-        held_seeds=[origin for (origin,) in db.execute(seeds).fetchall()],
+    state = segment.state
+    segment.stage(
+        outages=state.get("outages", {}) | outages,
+        held=state.get("held", {}) | {site.origin: _describe(site) for site in held},
+        held_seeds=[*state.get("held_seeds", ()), *(origin for (origin,) in db.execute(seeds).fetchall())],
     )
 
 
@@ -148,9 +170,11 @@ def _take_out(
     An attempt that is kept becomes a failed one, which still shows the answer's status and headers.
     """
     _load(db, sites)
-    doubtful = """
+    doubtful = f"""
         select url from answers join sites using (origin)
-        where kind in ('bad', 'moved') or (kind = 'changed' and has_stand_ins)"""
+        where not is_target and (
+            kind = 'bad' or status in ({Status.FETCH_REDIR_PERM}, {Status.FETCH_REDIR_TEMP})
+            or (kind = 'changed' and has_stand_ins))"""
     if not sql.keep(db, "doubtful", doubtful):
         return
     emptied = ", ".join(f"null as {name}" for name in _OF_THE_PAGE)
@@ -166,5 +190,9 @@ def _take_out(
     # A pass goes wherever today's answers lead its spider.
     kept = ("links", "redirects") if keeps_attempts and segment.state.get("pass_started") else ()
     parts = [part for part in KEYS if part not in kept]
+    if "moving" in segment.state and not kept:
+        targets = "select url as stop from answers where is_target"
+        reached = f"select stop from ways semi join doubtful using (url) semi join ({targets}) using (stop)"
+        sql.keep(db, "doubtful", f"from doubtful union {reached}")
     segment.stage({part: without(step, segment, part, "select url as given from doubtful") for part in parts})
     segment.stage({"fetch": [*segment.files("fetch"), *attempts]})
