@@ -67,6 +67,8 @@ class Run:
 
     def cutoff(self) -> int | None:
         """Pages last fetched before this are due again. In an endless run it moves with the clock."""
+        if self.refetch_before and self.refetch_before > clock.now() + CLOCK_SLACK:
+            self.refetch_before = clock.now() - (self.refetch or 0)  # the clock has been set back
         if self.depth == FOREVER and self.refetch and self.refetch_before:
             return max(self.refetch_before, clock.now() - self.refetch)
         return self.refetch_before

@@ -358,6 +358,8 @@ class Rounds:
         self._counted = self._tally()
         self._crawler.stats.inc_value("nutch/rounds")
         report.round_ends(name, tally, updated.added)
+        if run.depth == FOREVER:  # which has no summary to wait for
+            report.outages(tally, self._job)
         self._uninverted[segment.identity] = segment
         if run.rounds_done % _ROUNDS_PER_INVERSION == 0:
             await self._do("invertlinks", self._invert)

@@ -76,3 +76,9 @@ def test_what_fell_due_since_generate_looked_ends_the_sleep_at_once():
     now = clock.now()
     state = Overview({}, 0, 0, next_due=now + clock.DAY, oldest_fetch=now - HOUR - 5, pauses=[], traps=[])
     assert 0 < sleeping(state, HOUR) < 0.1
+
+
+@pytest.mark.parametrize("depth", [-1, 5])
+def test_a_clock_that_is_set_back_during_a_run_does_not_keep_every_page_due(depth):
+    ahead = clock.now() + 40 * clock.DAY
+    assert Run(ahead, depth, 1, HOUR, ahead - HOUR).cutoff() <= clock.now() - HOUR

@@ -31,6 +31,8 @@ SPELLS = {
     ),
     "ban": lambda path: Reply(200, TEXT, "User-agent: *\nDisallow: /") if path == "/robots.txt" else None,
     "reset": lambda path: b"",
+    "loop": lambda path: None if path == "/robots.txt" else Reply(301, {"Location": path}),
+    "moved to nothing": lambda path: Reply(404) if "v2" in path else Reply(301, {"Location": f"/v2{path}"}),
     "no DNS": lambda path: None,
 }
 
@@ -107,11 +109,13 @@ class Model:
     def bad_nights(self, spell, nights, kill_after=None):
         before, self.spell = self.search(), spell
         for night in range(nights):
+            if night and spell != "no DNS" and self.rng.random() < 0.3:
+                self.spell = self.rng.choice(sorted(SPELLS))
             is_killed = kill_after and night == nights - 1
             status = self.run(kill_after=kill_after if is_killed else None)
             assert is_killed or (status == 1 and "ERROR" in self.crawl.log), (self.story, self.crawl.log)
             assert self.search() == before, (self.story, self.crawl.log)
-            assert spell != "ban" or not self.site.paths()
+            assert self.spell != "ban" or not self.site.paths()
         nutch("prune", self.crawl.folder / "crawl")
 
     def mishap(self, kind):

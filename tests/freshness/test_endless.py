@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import shutil
 import signal
 
 import pytest
@@ -9,11 +10,14 @@ import pytest
 from benchmarks.simulator import Simulator
 from nutchscrapy.clock import DAY, SECOND
 from nutchscrapy.crawl import report
+from nutchscrapy.index.search import Searcher
 from nutchscrapy.steps.freshness.retention import is_time_to_prune, prune_old
 from nutchscrapy.steps.overview import gathered_time, sizes
 from nutchscrapy.store.table import CrawlDb
+from tests.cli.running import nutch
 from tests.commands import finish, rows, scrapy_crawl, start_crawl
 from tests.crawl.test_runs import wait_for
+from tests.fetch.crawls import in_turn
 from tests.steps.bench import A, page
 from tests.webserver import Reply, html
 
@@ -65,6 +69,47 @@ def test_twenty_refetches_make_few_segments(web, tmp_path):
     process.send_signal(signal.SIGINT)
     finish(process, check=False, timeout=30)
     assert len(list(tmp_path.glob("crawl/segments/*"))) <= 5
+
+
+@pytest.mark.ci
+def test_an_outage_is_told_as_it_happens_and_costs_no_page(web, tmp_path):
+    site, log = web.site(), tmp_path / "log"
+    for number in range(6):
+        site.route(f"/{number}", in_turn(Reply(body=html(f"Page {number}")), *[Reply(404)] * 9))
+    (tmp_path / "seeds").write_text("\n".join(site.url(f"/{number}") for number in range(6)))
+    log.touch()
+    process = start_crawl(tmp_path, settings={"LOG_FILE": log}, seeds="seeds", depth=-1, refetch="1s")
+    wait_for(lambda: f"Set aside {site.url('')}: every page gave HTTP 404" in log.read_text(), process)
+    process.send_signal(signal.SIGINT)
+    finish(process, check=False, timeout=30)
+    assert rows(tmp_path / "crawl", "select status, count(*) from crawldb group by 1") == [("db_fetched", 6)]
+
+
+@pytest.mark.slow
+def test_a_long_run_folds_its_segments_and_goes_on(web, tmp_path):
+    site, count = web.site(), 90
+
+    def answer(request):
+        number = int(request.path[1:])
+        return Reply(body=html(f"Page {number}", f"/{min(number + 1, count - 1)}", text="Everything"))
+
+    def run(**arguments):
+        site.log.clear()
+        scrapy_crawl(tmp_path, seeds=site.url("/0"), index="local", **arguments)
+        nutch("check", tmp_path / "crawl")
+        searcher = Searcher(tmp_path / "crawl")
+        searcher.refresh()
+        assert len(searcher.search("everything", rows=100).hits) == count
+        return site.paths()
+
+    site.page("/robots.txt")
+    site.route("*", answer)
+    assert len(run(depth=count)) == count
+    oldest, *others = sorted(tmp_path.glob("crawl/segments/*"))
+    assert len(others) < 64 and not run()
+    assert rows(tmp_path / "crawl", "select count(*) from changes where change = 'appeared'") == [(count,)]
+    shutil.rmtree(oldest)
+    assert len(run()) == count - len(others)
 
 
 def test_the_summary_gives_the_size_and_names_prune_when_it_would_free_much(tmp_path, caplog):

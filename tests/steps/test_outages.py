@@ -65,7 +65,7 @@ def test_a_spell_changes_nothing_whatever_the_size_of_a_round(crawl, per_site):
     crawl.step(clock.DAY)
     before = kept(crawl)
     crawl.site = lambda url, now: sites[url.split("/")[2]](url, now)
-    crawl.configure(max_count=per_site)
+    crawl.configure(max_per_key=per_site)
     for _ in range(3):
         night(crawl, condition="host != 'a.example'" + " and not url like '%example/'" * (per_site == 1))
     nutch("prune", crawl.root)
