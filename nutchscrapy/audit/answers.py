@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from nutchscrapy.audit.checks import LinkChecks
 from nutchscrapy.status import CALLBACK_FAILED, Status
 from nutchscrapy.store import outcomes, sql
+from nutchscrapy.store.link_checks import LinkChecks
 from nutchscrapy.store.segment import rows_of
 from nutchscrapy.store.snapshot import Snapshot
 from nutchscrapy.urls.rules import UrlRules

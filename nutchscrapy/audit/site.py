@@ -12,7 +12,6 @@ from __future__ import annotations
 
 from nutchscrapy import clock
 from nutchscrapy.audit.answers import keep_answers, keep_detours
-from nutchscrapy.audit.checks import LinkChecks
 from nutchscrapy.audit.reference_cache import cached_references
 from nutchscrapy.config import Config
 from nutchscrapy.explain.settings import Settings
@@ -20,6 +19,7 @@ from nutchscrapy.parse.mime import HTML, XHTML
 from nutchscrapy.status import LinkKind, Status
 from nutchscrapy.steps.sitemaps.update import listed_entries
 from nutchscrapy.store import sql
+from nutchscrapy.store.link_checks import LinkChecks
 from nutchscrapy.store.pages import files_of, numbered_rows
 from nutchscrapy.store.segment import rows_of
 from nutchscrapy.store.snapshot import Snapshot

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from nutchscrapy import clock
 from nutchscrapy.audit.answers import MOST_HOPS
-from nutchscrapy.audit.checks import Check, LinkChecks
 from nutchscrapy.audit.css import css_references
 from nutchscrapy.audit.site import Site
 from nutchscrapy.audit.unchecked import Target, keep_due, take_batch
@@ -21,6 +20,7 @@ from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.store import sql
 from nutchscrapy.store.crawl import CrawlFolder
+from nutchscrapy.store.link_checks import Check, LinkChecks
 from nutchscrapy.store.snapshot import Snapshot
 from nutchscrapy.text import counted, decode
 from nutchscrapy.urls.resolve import resolve

@@ -97,6 +97,7 @@ class Answer:
             None if cause.code == "robots" and site.denial else site.robots,
             site.trouble or site.pace(),
             *attempts.history(facts),
+            attempts.link_check(facts),
             *more,
             settings.note(),
         ]

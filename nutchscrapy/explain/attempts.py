@@ -147,3 +147,9 @@ def _success(facts: UrlFacts, at: str) -> Finding:
     if facts.row and facts.row["status"] == Status.DB_NOTMODIFIED:
         return Finding("", "unchanged", f"Fetched, and unchanged{at}.")
     return Finding("", "fetched", f"Fetched{at}.")
+
+
+def link_check(facts: UrlFacts) -> Finding | None:
+    if not (check := facts.check):
+        return None
+    return Finding("Checked", "checked", f"At {clock.show(check['fetch_time'])}: {check['answer']}")

@@ -9,6 +9,7 @@ from nutchscrapy.steps.mergesegs import unapplied_rows
 from nutchscrapy.store import outcomes, sql, views
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.exchange import partition_of
+from nutchscrapy.store.link_checks import LinkChecks
 from nutchscrapy.store.pages import files_of, numbered_rows
 from nutchscrapy.store.segment import Segment, rows_of
 from nutchscrapy.store.snapshot import Row as Row
@@ -47,6 +48,14 @@ class UrlFacts(Snapshot):
         """Its crawldb row as it is stored. This also fills the temporary table `record`."""
         sql.keep(self.db, "record", f"from {self.beside(self.crawldb)} where url = {self.quoted}")
         return self.first("from record")
+
+    @cached_property
+    def check(self) -> Row | None:
+        """The last answer that `-a check_links=1` got."""
+        with LinkChecks.read(self.crawl.checks, missing_ok=True) as checks:
+            return self.first(f"""
+                select fetch_time, if({outcomes.OUTCOME} = 'fetched', 'it works', {outcomes.REASON}) as answer
+                from {checks.rows()} where url = {self.quoted} order by fetch_time desc""")
 
     def segment(self, name: str) -> Segment:
         return next(segment for segment in reversed(self.segments) if segment.name == name)

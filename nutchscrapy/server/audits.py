@@ -8,10 +8,10 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from nutchscrapy.audit import findings
-from nutchscrapy.audit.checks import LinkChecks
 from nutchscrapy.config import Config
 from nutchscrapy.store import sql
 from nutchscrapy.store.crawl import CrawlFolder
+from nutchscrapy.store.link_checks import LinkChecks
 from nutchscrapy.store.snapshot import Snapshot
 
 

@@ -20,6 +20,8 @@ from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.manifest import DataFile
 from nutchscrapy.store.segment import Segment
 from nutchscrapy.store.snapshot import Snapshot
+from nutchscrapy.store.status_file import read_status
+from nutchscrapy.store.table import CrawlDb
 
 T = TypeVar("T")
 
@@ -100,6 +102,8 @@ class Figures:
     edges_are_sampled: bool = False
     # What to say of the crawl if it is not running.
     state: CrawlState | None = None
+    # The crawl's `version_of`, as the reading began.
+    version: object = None
 
     @property
     def rate(self) -> float:
@@ -121,6 +125,12 @@ class Figures:
         self.failing = heapq.nlargest(HOSTS_SHOWN, self.failing + part.failing, lambda host: host.trouble)
 
 
+def version_of(crawl: CrawlFolder) -> object:
+    """A value that is quick to get, and changes as a run goes on and when it ends."""
+    with CrawlDb.read(crawl.crawldb) as crawldb:
+        return crawldb.manifest.version, read_status(crawl)
+
+
 class FigureReader:
     """For one thread at a time."""
 
@@ -129,7 +139,7 @@ class FigureReader:
         self._known: dict[Hashable, Any] = {}
 
     def read(self) -> Figures:
-        figures, kept = Figures(), dict[Hashable, Any]()
+        figures, kept = Figures(version=version_of(self._crawl)), dict[Hashable, Any]()
 
         def summed(key: Hashable, query: Callable[[], T]) -> T:
             answer: T = self._known[key] if key in self._known else query()

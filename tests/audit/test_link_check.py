@@ -1,6 +1,7 @@
 """`-a check_links=1`, against servers that answer in every way."""
 
 import asyncio
+import re
 import signal
 from collections import Counter
 
@@ -9,6 +10,7 @@ import pytest
 from nutchscrapy.audit.css import css_references
 from tests.audit.conftest import TEXT, page, redirect
 from tests.audit.test_problems import audit
+from tests.cli.running import nutch
 from tests.commands import finish, nutchscrapy, rows, scrapy_crawl, start_crawl
 from tests.fetch.certificates import Authority
 from tests.server.serving import until
@@ -101,6 +103,8 @@ def test_all_that_pages_refer_to_is_checked_once_and_politely(tmp_path, web):
     assert not {"/hint", "/send"} & set(site.paths())
     assert (min(site.gaps()[:3] + other.gaps()) > 0.049, sum(sent) < 50_000_000) == (True, True)
     assert rows(tmp_path / "crawl", "select count(*), count(distinct host) from crawldb") == [(3, 1)]
+    for path, answer in (("/app.js", lost), ("/logo.png", "it works")):
+        assert re.search(f"Checked .*: {answer}", nutch("why", tmp_path / "crawl", site.url(path)).stdout)
 
 
 @pytest.mark.ci

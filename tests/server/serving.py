@@ -72,9 +72,10 @@ class Server:
 
 def until(happened, seconds=60):
     deadline = time.monotonic() + seconds
-    while not happened():
+    while not (result := happened()):
         assert time.monotonic() < deadline, "it did not happen"
         time.sleep(0.1)
+    return result
 
 
 @contextmanager

@@ -27,10 +27,9 @@ def submit(server, status=303, **fields):
 def state(server, name):
     def said():
         found = re.search('id="state".*?>(.*?)</p>', server.get("/dashboard-panels", crawlId=name).text)
-        return found and not found[1].startswith("Stopped") and unescape(found[1])
+        return found and unescape(found[1])
 
-    until(said)
-    return said()
+    return until(said)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +85,15 @@ def test_a_crawl_is_continued_only_as_it_ran(server, home, crawl):
         assert "is running" in submit(server, 409, name=copy.name)
         crawldb.commit(command=crawldb.state["command"] | {"conf": "/theirs", "others": ["http.proxy.host"]})
     assert "ran with the conf folder /theirs, http.proxy.host," in submit(server, 409, name=copy.name)
+
+
+def test_a_state_that_is_out_of_date_is_not_shown(server, home, crawl):
+    copy = shutil.copytree(crawl, home / "served/ended", ignore=shutil.ignore_patterns("index"))
+    with CrawlDb.write(Folder(copy / "crawldb")) as crawldb:
+        crawldb.commit(run={"started": 1, "rounds_done": 2, "depth": 3})
+        assert state(server, copy.name).startswith("Stopped after round 2 of 3")
+        crawldb.commit(run=None)
+    assert "Stopped" not in server.get("/dashboard-panels", crawlId=copy.name).text
 
 
 def test_a_crawl_that_cannot_be_served_is_named(server, home, crawl):

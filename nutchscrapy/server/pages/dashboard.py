@@ -5,6 +5,7 @@ from __future__ import annotations
 from fastapi import APIRouter, Request, Response
 
 from nutchscrapy.server.api.control import CrawlId
+from nutchscrapy.server.figures import version_of
 from nutchscrapy.server.pages.rendering import render
 from nutchscrapy.server.service import Service, TheService
 
@@ -27,13 +28,19 @@ def dashboard_panels(service: TheService, request: Request, crawl_id: CrawlId = 
 
 def _dashboard(service: Service, request: Request, crawl_id: str | None, template: str) -> Response:
     place = service.folder.crawl(crawl_id)
-    name, figures, live, problem = service.folder.id_of(place), None, None, None
+    name, figures, live, state, problem = service.folder.id_of(place), None, None, None, None
     jobs = service.jobs.all(name)[-_JOBS_SHOWN:]
     running = [job for job in jobs if job.is_running]
     if exists := place.exists():
         crawl = service.crawl(name)
         figures, live = crawl.figures.get(_PATIENCE), crawl.live()
         problem = crawl.figures.error
+        if figures and not (live or running or problem):
+            # Figures that were read while the crawl ran would say that it has been stopped.
+            if figures.version == version_of(place):
+                state = figures.state
+            else:
+                crawl.figures.expire()
     return render(
         request,
         template,
@@ -41,6 +48,7 @@ def _dashboard(service: Service, request: Request, crawl_id: str | None, templat
         exists=exists,
         figures=figures,
         live=live,
+        state=state,
         problem=problem,
         running=running,
         jobs=[job.info() for job in reversed(jobs)],
