@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 LOCK = ".lock"
 SCRATCH = ".tmp"
-# Starts the name of a file that is being written to HDFS.
+# Starts the name of a file that is being written to HDFS, or that tests an S3 service.
 UPLOAD = ".upload-"
 DEFAULT_STORAGE = Config().storage
 # What a remote scheme needs: an extra, and its modules. Hadoop's s3a:// and s3n:// are the same as s3://.

@@ -157,6 +157,22 @@ def test_a_service_that_cannot_renew_a_lock_or_list_a_new_file_is_refused(s3, re
     assert not s3.keys(s3.url)
 
 
+@pytest.mark.parametrize(
+    ("operation", "is_it"),
+    [
+        ("CreateMultipartUpload", lambda asked: asked.query.startswith("uploads")),
+        ("CopyObject", lambda asked: asked.method == "PUT" and ".upload-" in asked.path and not asked.query),
+        ("DeleteObjects", lambda asked: asked.query.startswith("delete")),
+    ],
+)
+def test_a_service_that_lacks_what_a_large_crawl_needs_is_refused_at_once(s3, remote, operation, is_it):
+    s3.fault = lambda asked: 501 if is_it(asked) else None
+    assert f"cannot hold a crawl: it does not implement {operation}" in failure(
+        "inject", remote, "http://a.example/"
+    )
+    assert not s3.keys(s3.url)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_every_part_but_the_last_has_one_size(seed):
     chance = random.Random(seed)

@@ -7,6 +7,7 @@ import functools
 import hashlib
 import itertools
 import logging
+import posixpath
 import re
 import secrets
 import threading
@@ -21,6 +22,7 @@ from botocore.config import Config
 
 from nutchscrapy.config.areas.storage import Storage
 from nutchscrapy.errors import InputError, StorageError
+from nutchscrapy.store.files import UPLOAD
 from nutchscrapy.store.remote.store import TIMEOUT_SECONDS, Entry, PassingFailure, Store, in_parts
 from nutchscrapy.text import printable, without_credentials
 
@@ -100,10 +102,13 @@ class Bucket(Store):
         parts = in_parts(pieces, sizes)
         if len(first := next(parts)) < PART_BYTES:
             return str(self._ask("put_object", key, Key=key, Body=first)["ETag"])
+        return self._write_parts(key, filter(None, itertools.chain([first], parts)))
+
+    def _write_parts(self, key: str, parts: Iterable[bytes]) -> str:
         upload = {"Key": key, "UploadId": self._ask("create_multipart_upload", key, Key=key)["UploadId"]}
         sent, size = [], 0
         try:
-            for number, data in enumerate(filter(None, itertools.chain([first], parts)), 1):
+            for number, data in enumerate(parts, 1):
                 reply = self._ask("upload_part", key, **upload, PartNumber=number, Body=data)
                 sent.append({"PartNumber": number, "ETag": reply["ETag"]})
                 size += len(data)
@@ -150,8 +155,22 @@ class Bucket(Store):
         if self._list(key).get("", Entry()).version.strip('"') != renewed.strip('"'):
             raise self._unfit("its listings lag behind its writes")
         self.read(key, 1, 1)
+        self._check_operations(posixpath.dirname(key))
         self._quote = quote
         return renewed
+
+    def _check_operations(self, folder: str) -> None:
+        """Those that a crawl would otherwise first need hours in."""
+        made, copied = (posixpath.join(folder, UPLOAD + secrets.token_hex(6)) for _ in range(2))
+        try:
+            with suppress(FileNotFoundError):  # another writer has taken it for a leftover
+                self._write_parts(made, [b"probe"])
+                self.copy(self, made, copied)
+            self.delete(made, copied)
+        except BaseException:
+            self.delete_once(made)
+            self.delete_once(copied)
+            raise
 
     def copy(self, source: Self, source_key: str, key: str) -> bool:
         self._ask("copy_object", key, Key=key, CopySource={"Bucket": source.name, "Key": source_key})
