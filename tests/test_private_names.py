@@ -21,7 +21,7 @@ USES = {
             ),
             "core/downloader/middleware.py": "_count_response_size _max_active_size",
             "core/engine.py": "_slot _start_scheduled_request nextcall",
-            "core/scraper.py": "call_spider_async enqueue_scrape start_itemproc_async",
+            "core/scraper.py": "call_spider_async enqueue_scrape itemproc start_itemproc_async",
             "downloadermiddlewares/cookies.py": "_split_domain",
             "extensions/feedexport.py": "_exporting _skip",
             "extensions/postprocessing.py": "_get_head_plugin",

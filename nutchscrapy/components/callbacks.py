@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from inspect import CO_OPTIMIZED
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 from scrapy import Request, signals
 from scrapy.downloadermiddlewares.uriuserinfo import UriUserInfoMiddleware
@@ -66,6 +67,8 @@ class Visit:
     failure: str | None = None
     # Whether the watchdog has stopped it.
     has_hung: bool = False
+    # Whether it only stands for a request that is with the downloader's middlewares.
+    is_download: bool = False
     # The reason that a callback gave CloseSpider. It may not have yielded all it had.
     closed_spider: str | None = None
     # Whether this is login(), whose requests are all sent at once.
@@ -163,7 +166,8 @@ class Callbacks:
         self.has_failed = False
         # By the id of each request, or other process's item, that the spider or a pipeline has now.
         self._in_hand: dict[int, Visit] = {}
-        self.watchdog = Watchdog(fetcher, self._visit_in)
+        self._downloads: WeakKeyDictionary[Request, Visit] = WeakKeyDictionary()
+        self.watchdog = Watchdog(fetcher, self._visit_in, self._on_hang)
         crawler.signals.connect(self.watchdog.close, signals.engine_stopped)
         crawler.signals.connect(self._on_error, signals.spider_error)
         crawler.signals.connect(self._on_error, signals.item_error)
@@ -176,7 +180,6 @@ class Callbacks:
         await visit.finish()
         for url, stored in self.settle(visit.unsettled).items():
             visit.found[url] = visit.found[url]._replace(request=stored)
-        self.has_failed |= visit.has_hung
         return visit
 
     async def repeat(self, request: Request, vouches: bool, *, calls_back: bool) -> str | None:
@@ -220,6 +223,17 @@ class Callbacks:
         """Await a step of the spider's own callback, which the watchdog may cancel."""
         context = _context() if self._fetcher.spider.has_callbacks else None
         return await (self.watchdog.bounded(step, context.visit) if context else step)
+
+    def watch_components(self) -> None:
+        """A project's pipelines and downloader middlewares can hang as a callback can."""
+
+        def bounded(step: Awaitable[T]) -> Awaitable[T]:
+            return self.watchdog.bounded(step, context.visit) if (context := _context()) else step
+
+        if self._crawler.settings.getdict("ITEM_PIPELINES"):
+            scrapy_private.wrap_pipelines(self._crawler.engine, bounded)
+        if self._crawler.settings.getdict("DOWNLOADER_MIDDLEWARES"):
+            self.watchdog.start()
 
     def take(self, request: Request) -> None:
         """A GET becomes an outlink. Anything else is fetched now, since it cannot wait in the crawldb."""
@@ -348,7 +362,13 @@ class Callbacks:
                     value = getattr(value, "request", None)
                 if visit := self._in_hand.get(id(value)):
                     return visit
+                if issubclass(type(value), Request) and value in self._crawler.engine.downloader.active:
+                    url = value.meta[TASK].url if TASK in value.meta else value.url
+                    return self._downloads.setdefault(value, Visit(url, is_download=True))
         return None
+
+    def _on_hang(self) -> None:
+        self.has_failed = True
 
     def _on_error(self, failure: Any) -> None:
         # Scrapy has logged it, with its traceback.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from scrapy.exceptions import IgnoreRequest, StopDownload
 
 from nutchscrapy.components.download_options import TooLarge
+from nutchscrapy.components.watchdog import CallbackTimeout
 from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.outcomes import Outcome
 from nutchscrapy.fetch.tasks import Refusal
@@ -31,7 +32,7 @@ def raise_if(refusal: Refusal | None) -> None:
 def outcome_of(error: BaseException) -> Outcome:
     if isinstance(error, Skipped):
         return outcomes.skipped(str(error))
-    if isinstance(error, LeftDue):
+    if isinstance(error, LeftDue | CallbackTimeout):
         return outcomes.left_due(str(error))
     if isinstance(error, IgnoreRequest):
         return outcomes.refused(f"{IGNORED}. {error}".strip())

@@ -40,6 +40,7 @@ class NutchScheduler(BaseScheduler):
 
     def open(self, spider: Spider) -> None:
         scrapy_private.intercept_results(self._crawler.engine, self._pipeline.take)
+        self._callbacks.watch_components()
 
     def close(self, reason: str) -> None:
         if self._timer:

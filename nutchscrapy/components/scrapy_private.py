@@ -118,6 +118,12 @@ def wrap_callbacks(engine: ExecutionEngine, wrap: Callable[[Any], Any]) -> None:
     vars(engine.scraper)["call_spider_async"] = wrap(engine.scraper.call_spider_async)
 
 
+def wrap_pipelines(engine: ExecutionEngine, wrap: Callable[[Awaitable[Any]], Awaitable[Any]]) -> None:
+    """`wrap` takes an item's way through the pipelines, and returns what to await in its place."""
+    if process := getattr(engine.scraper.itemproc, "process_item_async", None):
+        vars(engine.scraper.itemproc)["process_item_async"] = lambda item: wrap(process(item))
+
+
 def listeners(crawler: Crawler, signal: object) -> list[object]:
     """The objects, or functions, that are connected to a signal."""
     receivers = dispatcher.liveReceivers(dispatcher.getAllReceivers(crawler, signal))

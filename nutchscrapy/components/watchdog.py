@@ -1,4 +1,4 @@
-"""Stops a spider's callback that hangs, so that its page fails and the crawl goes on.
+"""Stops a callback, pipeline or downloader middleware that hangs, so that its page fails and the crawl goes on.
 
 A callback that blocks the event loop gets an exception, by way of a signal. If that does not end it, its page
 is recorded as failed and the process exits. One that awaits something for ever is cancelled.
@@ -15,13 +15,14 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import TYPE_CHECKING, TypeVar
 
 from nutchscrapy.errors import NutchError
 from nutchscrapy.fetch.outcomes import left_due
+from nutchscrapy.fetch.tasks import PageTask
 from nutchscrapy.text import printable, without_credentials
 
 if TYPE_CHECKING:
@@ -50,8 +51,10 @@ class CallbackTimeout(Exception):
 class Watchdog:
     """It counts its own ticks and reads no clock, so the time that a process is paused does not count."""
 
-    def __init__(self, fetcher: Fetcher, visit_in: Callable[[FrameType], Visit | None]) -> None:
-        self._fetcher, self._visit_in = fetcher, visit_in
+    def __init__(
+        self, fetcher: Fetcher, visit_in: Callable[[FrameType], Visit | None], on_hang: Callable[[], None]
+    ) -> None:
+        self._fetcher, self._visit_in, self._on_hang = fetcher, visit_in, on_hang
         self._limit = fetcher.config.callback_timeout
         self._timer: asyncio.TimerHandle | None = None
         self._closed = threading.Event()
@@ -59,7 +62,7 @@ class Watchdog:
         # The visit that is to get an exception.
         self._overdue: Visit | None = None
         self._awaiting: set[asyncio.Timeout] = set()
-        self._idle_seconds = 0.0
+        self._idle_seconds, self._excused = 0.0, 0
         # What is blocking the event loop, once that has lasted for a while.
         self.news: str | None = None
         # Called with that text, from the watchdog's own thread.
@@ -88,7 +91,7 @@ class Watchdog:
             signal.signal(_SIGNAL, signal.SIG_DFL)
 
     async def bounded(self, step: Awaitable[T], visit: Visit) -> T:
-        """Await a callback, or its next output."""
+        """Await a callback, its next output, or the pipelines' work on an item."""
         limit, self._idle_seconds = asyncio.timeout(None), 0.0
         try:
             async with limit:
@@ -102,6 +105,15 @@ class Watchdog:
             self._awaiting.discard(limit)
             self._idle_seconds = 0.0
 
+    @contextmanager
+    def excused(self) -> Iterator[None]:
+        """For a wait of our own, which is no hang however long it lasts."""
+        self._excused += 1
+        try:
+            yield
+        finally:
+            self._excused -= 1
+
     def _beat(self) -> None:
         self._has_beaten = True
         self._timer = asyncio.get_running_loop().call_later(_TICK_SECONDS, self._beat)
@@ -109,7 +121,7 @@ class Watchdog:
             # Put off at each beat, so that it goes off only while the loop is blocked.
             signal.setitimer(signal.ITIMER_VIRTUAL, 2 * _TICK_SECONDS, _TICK_SECONDS / 2)
         # A callback may be waiting for another, or for a request that a delay or a pause holds back.
-        is_busy = self._awaiting and self._fetcher.engine.is_downloading()
+        is_busy = self._awaiting and (self._excused or self._fetcher.engine.is_downloading())
         self._idle_seconds = 0.0 if is_busy else self._idle_seconds + _TICK_SECONDS
         while self._awaiting and self._idle_seconds > self._limit:
             self._awaiting.pop().reschedule(0)
@@ -151,6 +163,7 @@ class Watchdog:
         cause = f"has {verb} for over {self._limit:g} s (fetcher.callback.timeout)"
         if not visit.has_hung:
             visit.has_hung, visit.failure = True, f"its callback {cause}"
+            self._on_hang()
             logger.error("%s %s%s. Its page is left for the next run", _name(visit), cause, place)
         return CallbackTimeout(f"the callback {cause}")
 
@@ -165,15 +178,18 @@ class Watchdog:
 
     def _record(self, visit: Visit) -> None:
         """Or the next worker would be given the page, and hang on it too."""
-        for page in list(self._fetcher.dispatcher.unrecorded):
-            if page.url == visit.url and page.outcome:
-                page.outcome.protocol_status = left_due(visit.failure or "").protocol_status
+        failed = left_due(visit.failure or "")
+        for page in {*self._fetcher.dispatcher.unrecorded, *self._fetcher.frontier.in_flight}:
+            if isinstance(page, PageTask) and page.url == visit.url:
+                page.outcome = page.outcome or failed
+                page.outcome.protocol_status = failed.protocol_status
                 page.outcome.only_requests = not self._fetcher.spider.follows_outlinks
                 self._fetcher.recorder.add_last(page)
 
 
 def _name(visit: Visit) -> str:
-    return f"The callback for {printable(without_credentials(visit.url))}" if visit.url else "A pipeline"
+    kind = "A middleware" if visit.is_download else "The callback"
+    return f"{kind} for {printable(without_credentials(visit.url))}" if visit.url else "A pipeline"
 
 
 def _is_debugged(frame: FrameType) -> bool:

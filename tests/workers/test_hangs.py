@@ -100,13 +100,41 @@ def test_one_that_cannot_be_stopped_ends_its_process_and_is_not_met_again(web, f
     assert {"way": "works"} in fleet.items()
 
 
-@pytest.mark.ci
-def test_a_pipeline_that_hangs_the_leader_fails_only_that_items_page(web, fleet):
-    pipeline = """
+def add_middleware(fleet):
+    middleware = """
     class Slow:
-        def process_item(self, item):
+        def process_request(self, request):
+            list(Mine().work(request.url.rpartition("/")[2]))
+    """
+    fleet.project.write(SPIDER + middleware, 'DOWNLOADER_MIDDLEWARES = {"spider.Slow": 500}')
+
+
+@pytest.mark.ci
+def test_a_downloader_middleware_that_blocks_fails_its_page_alone(web, fleet):
+    add_middleware(fleet)
+    site = web.site()
+    arguments = command([(site, "sleeps"), (site, "works")])
+    worker = fleet.start("crawl", "nutch", *arguments[2:])
+    assert (worker.wait(), failed(fleet), site.paths()) == (1, ["sleeps"], ["/works"])
+    assert worker.said(f"ERROR: A middleware for {site.url('/sleeps')} has run for over") == 1
+
+
+@pytest.mark.slow
+def test_a_middleware_that_cannot_be_stopped_is_not_met_again(web, fleet):
+    add_middleware(fleet)
+    arguments = command([(web.site(), "resists")])
+    assert [fleet.start(*arguments).wait() for _ in range(2)] == [HUNG, 1]
+    assert failed(fleet) == ["resists"]
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("hang", ["time.sleep(3600)", "await asyncio.Event().wait()"])
+def test_a_pipeline_that_hangs_the_leader_fails_only_that_items_page(web, fleet, hang):
+    pipeline = f"""
+    class Slow:
+        async def process_item(self, item):
             if item["way"] == "piped":
-                time.sleep(3600)
+                {hang}
             return item
     """
     fleet.project.write(SPIDER + pipeline, 'ITEM_PIPELINES = {"spider.Slow": 1}')

@@ -16,7 +16,7 @@ class ClusterProperties:
     callback_timeout: float = prop(
         "fetcher.callback.timeout",
         120.0,
-        "Seconds after which a spider's callback that hangs is stopped, and its page fails. 0: no limit.",
+        "Seconds after which a callback or pipeline that hangs is stopped, and its page fails. 0: no limit.",
         least=0,
     )
     storage_patience: float = prop(

@@ -9,6 +9,7 @@ from redis import exceptions
 from scrapy.settings import Settings
 from scrapy_redis import pipelines
 
+from nutchscrapy.components.wiring import parts_of
 from nutchscrapy.crawl.cluster.sentinel import redis_settings
 
 if TYPE_CHECKING:
@@ -36,4 +37,5 @@ class RedisPipeline:
             except (exceptions.ConnectionError, exceptions.TimeoutError):
                 if not self._crawler.engine.running:
                     raise
-                await asyncio.sleep(_RETRY_SECONDS)
+                with parts_of(self._crawler).callbacks.watchdog.excused():
+                    await asyncio.sleep(_RETRY_SECONDS)

@@ -77,6 +77,10 @@ class ForwardingPipeline:
         return cls(crawler)
 
     async def process_item(self, item: Any) -> Any:
+        with self._callbacks.watchdog.excused():  # the parent watches its own pipelines
+            return await self._forward(item)
+
+    async def _forward(self, item: Any) -> Any:
         fail = self._callbacks.fail
         try:
             pickled = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
