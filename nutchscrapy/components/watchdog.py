@@ -1,4 +1,4 @@
-"""Stops a callback, pipeline or downloader middleware that hangs, so that its page fails and the crawl goes on.
+"""Stops a callback, pipeline or middleware that hangs, so that its page fails and the crawl goes on.
 
 A callback that blocks the event loop gets an exception, by way of a signal. If that does not end it, its page
 is recorded as failed and the process exits. One that awaits something for ever is cancelled.
