@@ -65,3 +65,5 @@ REQUEST_KEY = "_request_"
 
 # What comes before each of the sitemaps that end a server's stored robots.txt rules.
 SITEMAP_LINE = "\nsitemap: "
+# The `truncated` of a body that the server may have cut off. The word is Scrapy's.
+DATA_LOST = "dataloss"

@@ -35,6 +35,7 @@ USES = {
             "client_proto.py": "_payload",
             "connector.py": "_conns _factory",
             "http_writer.py": "_serialize_headers",
+            "streams.py": "_buffer _buffer_offset",
         },
     ),
     "scrapy_playwright": (

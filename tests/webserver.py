@@ -47,6 +47,8 @@ class Request:
     start: float
     # Taken just before the last bytes are written, so no client can have seen the end earlier.
     end: float | None = None
+    # Whether its connection has carried a request before.
+    is_reused: bool = False
 
 
 @dataclass
@@ -72,7 +74,7 @@ class Reply:
 
 
 # Raw bytes, whole or in chunks, are followed by a close. None resets the connection.
-Answer = Reply | bytes | AsyncIterator[bytes] | None
+Answer = Reply | bytes | AsyncIterator[bytes | None] | None
 Handler = Callable[[Request], Answer | Awaitable[Answer]]
 
 
@@ -112,6 +114,9 @@ class Site:
         """Answer a path as it is sent, query included. "*" answers all others, robots.txt too."""
         self._handlers[path] = handler
 
+    def serves(self, path: str) -> bool:
+        return path in self._handlers
+
     def paths(self) -> list[str]:
         return [request.path for request in self.log if request.path != "/robots.txt"]
 
@@ -139,8 +144,10 @@ class Site:
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
-            while await self._answer(await _read_request(reader), writer):
-                pass
+            request = await _read_request(reader)
+            while await self._answer(request, writer):
+                request = await _read_request(reader)
+                request.is_reused = True
             writer.close()
             await writer.wait_closed()
         except (OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
@@ -158,17 +165,10 @@ class Site:
         answer = handler(request) if handler else Reply(404)
         if inspect.isawaitable(answer):
             answer = await answer
-        if answer is None:
-            request.end = time.monotonic()
-            linger_for_no_time = struct.pack("ii", 1, 0)
-            writer.get_extra_info("socket").setsockopt(
-                socket.SOL_SOCKET, socket.SO_LINGER, linger_for_no_time
-            )
-            writer.transport.abort()
-        elif isinstance(answer, Reply):
+        if isinstance(answer, Reply):
             await _send(request, writer, answer.encode(with_body=request.method != "HEAD"))
             return bool(request.headers.get("connection", "").lower() != "close")
-        elif isinstance(answer, bytes):
+        if answer is None or isinstance(answer, bytes):
             await _send(request, writer, answer)
         else:
             async for chunk in answer:
@@ -227,7 +227,12 @@ async def _read_request(reader: asyncio.StreamReader) -> Request:
     return Request(method, target.rpartition(" ")[0], headers, start)
 
 
-async def _send(request: Request, writer: asyncio.StreamWriter, data: bytes) -> None:
+async def _send(request: Request, writer: asyncio.StreamWriter, data: bytes | None) -> None:
     request.end = time.monotonic()
+    if data is None:
+        linger_for_no_time = struct.pack("ii", 1, 0)
+        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger_for_no_time)
+        writer.transport.abort()
+        return
     writer.write(data)
     await writer.drain()

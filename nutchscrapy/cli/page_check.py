@@ -13,7 +13,6 @@ from nutchscrapy.cli import launch
 from nutchscrapy.cli.call import Call
 from nutchscrapy.cli.console import show, tell
 from nutchscrapy.cli.syntax import SETTING
-from nutchscrapy.components.handler import body_limit
 from nutchscrapy.components.refusals import outcome_of
 from nutchscrapy.components.requests import SEED_HEADERS
 from nutchscrapy.components.wiring import TASK
@@ -21,7 +20,7 @@ from nutchscrapy.config import Config
 from nutchscrapy.crawl.spider import DrivenSpider
 from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.outcomes import Outcome
-from nutchscrapy.net.body import SIZE_LIMIT
+from nutchscrapy.net.body import SIZE_LIMIT, body_limit
 from nutchscrapy.parse.document import TRUNCATED, Parse
 from nutchscrapy.parse.parsers import Parsers
 from nutchscrapy.parse.signatures import signature_for, signed

@@ -7,21 +7,22 @@ import logging
 import shutil
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from playwright.async_api import Error as PlaywrightError
 from scrapy.core.downloader.handlers.http11 import HTTP11DownloadHandler
 from scrapy.exceptions import DownloadFailedError, DownloadTimeoutError
-from scrapy.http import HtmlResponse, Response, TextResponse
+from scrapy.http import Response, TextResponse
 from scrapy.utils.misc import load_object
 from scrapy_playwright import handler as scrapy_playwright  # type: ignore[import-untyped]
 from scrapy_playwright.page import PageMethod  # type: ignore[import-untyped]
 
-from nutchscrapy.components.browser_traffic import Download, PageTraffic
-from nutchscrapy.components.handler import body_limit
+from nutchscrapy.components.browser_traffic import PageTraffic
+from nutchscrapy.components.sub_requests import Download, SubRequests
 from nutchscrapy.components.wiring import parts_of
 from nutchscrapy.errors import InputError
-from nutchscrapy.net.body import SIZE_LIMIT
+from nutchscrapy.net.body import SIZE_LIMIT, body_limit
 from nutchscrapy.steps.job import first_line
 
 if TYPE_CHECKING:
@@ -40,7 +41,6 @@ _NO_NETWORK = (
     "--disable-quic",
 )
 _PAGES_AT_ONCE = 8
-_SETTLING_MS = 5_000
 _LEFT_FOR_SPIDER = ("playwright_page", "playwright_context")
 
 
@@ -82,9 +82,11 @@ class Browser:
     """The browser only runs pages. Our handler fetches for it, with its guard, limits and certificates."""
 
     def __init__(self, crawler: Crawler, download: Download) -> None:
-        self._parts, self._download = parts_of(crawler), download
+        self._parts = parts_of(crawler)
         self._fetcher = self._parts.fetcher
+        self._requests = SubRequests(self._fetcher, download)
         self._playwright = _Playwright(crawler)
+        self._has_contexts, self._numbers = bool(crawler.settings.getdict("PLAYWRIGHT_CONTEXTS")), count()
         self._launched: asyncio.Task[None] | None = None
         self._room = asyncio.Semaphore(self._playwright.config.max_pages_per_context)
 
@@ -94,20 +96,19 @@ class Browser:
             with suppress(Exception):  # Ctrl-C has reached the browser too
                 await self._playwright.close()
 
-    async def render(self, request: Request) -> Response:
-        # An unchanged page may show changed data.
-        for name in ("If-None-Match", "If-Modified-Since"):
-            request.headers.pop(name, None)
-        document = await self._download(request, None)
-        if not (document.status == 200 and isinstance(document, HtmlResponse)):
-            return document
+    async def render(self, request: Request, document: Response, *, is_alone: bool = False) -> Response:
+        """A page that `is_alone` shares no cookies or storage with another."""
         self._launched = self._launched or asyncio.create_task(self._launch())
         await asyncio.shield(self._launched)
-        traffic = PageTraffic(self._parts, self._download, request, document, self._playwright.abort_request)
+        server = await self._requests.server_of(request.url)
+        self._fetcher.politeness.charge(server.queue, server.queue)  # for the page itself
+        unwanted = self._playwright.abort_request
+        traffic = PageTraffic(self._parts, self._requests, server, request, document, unwanted)
+        context = f"page {next(self._numbers)}" if is_alone and not self._has_contexts else None
         seconds = request.meta.get("download_timeout", self._fetcher.config.time_limit)
         try:
             async with self._room, asyncio.timeout(seconds if seconds > 0 else None):
-                shown = await self._show(request, traffic)
+                shown = await self._show(request, traffic, context)
         except (TimeoutError, PlaywrightError) as error:
             if traffic.page:
                 with suppress(PlaywrightError):
@@ -115,6 +116,14 @@ class Browser:
             if isinstance(error, TimeoutError):
                 raise DownloadTimeoutError("timed out in the browser") from None
             raise DownloadFailedError(f"in the browser: {first_line(error)}") from None
+        finally:
+            if not request.meta.get("playwright_include_page"):
+                traffic.close()
+            if own := self._playwright.context_wrappers.get(context):
+                with suppress(PlaywrightError):
+                    await own.context.close()
+        if traffic.is_held_up:
+            raise DownloadFailedError("in the browser: the site asked for a pause before the page was whole")
         if traffic.moved_to:
             headers = {"Location": traffic.moved_to}
             return Response(request.url, status=302, headers=headers, ip_address=document.ip_address)
@@ -129,7 +138,7 @@ class Browser:
             self._fetcher.stop.fail(InputError(f"the browser cannot start ({first_line(error)}): {advice}"))
             raise
 
-    async def _show(self, request: Request, traffic: PageTraffic) -> Response:
+    async def _show(self, request: Request, traffic: PageTraffic, context: str | None) -> Response:
         theirs = request.meta.get("playwright_page_init_callback")
 
         async def prepare(page: Page, sent: Request) -> None:
@@ -139,12 +148,15 @@ class Browser:
                 await initialize(page, sent)
 
         meta = {**request.meta, "playwright": True, "playwright_page_init_callback": prepare}
-        meta.setdefault("playwright_page_methods", [PageMethod(_settle)])
+        meta |= {"playwright_context": context} if context else {}
+        meta.setdefault("playwright_page_methods", [PageMethod(traffic.settle)])
         sent = request.replace(meta=meta, headers={}, method="GET", body=b"")
         try:
             shown: Response = await self._playwright.download_request(sent)
         finally:
-            request.meta.update({name: sent.meta[name] for name in _LEFT_FOR_SPIDER if name in sent.meta})
+            request.meta.update(
+                {name: sent.meta[name] for name in _LEFT_FOR_SPIDER if name in sent.meta and not context}
+            )
         return shown
 
     def _as_answer(self, document: Response, shown: Response) -> Response:
@@ -163,12 +175,6 @@ class Browser:
             ip_address=document.ip_address,
             request=None,
         )
-
-
-async def _settle(page: Page) -> None:
-    """A page that polls never falls silent."""
-    with suppress(PlaywrightError):
-        await page.wait_for_load_state("networkidle", timeout=_SETTLING_MS)
 
 
 def _confined(given: dict[str, Any]) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from playwright.async_api import Error as PlaywrightError
@@ -13,10 +14,11 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.utils.defer import ensure_awaitable
 
 from nutchscrapy.components.logins.credentials import merged_cookies
-from nutchscrapy.components.logins.logout_links import is_logout_or_delete
+from nutchscrapy.components.logins.logout_guard import harm_of
 from nutchscrapy.components.stored_requests import CREDENTIAL_NAME
+from nutchscrapy.components.sub_requests import Paused, Refused, SubRequests
 from nutchscrapy.net.guard import REFUSAL, PrivateAddressError
-from nutchscrapy.urls.hosts import origin_of
+from nutchscrapy.urls.hosts import origin_of, site_of
 from nutchscrapy.urls.resolve import resolve
 
 if TYPE_CHECKING:
@@ -25,11 +27,14 @@ if TYPE_CHECKING:
     from scrapy.http import Response
 
     from nutchscrapy.components.wiring import Parts
+    from nutchscrapy.fetch.tasks import Server
 
-# Takes a request, and whether it may reach a private address; None leaves that to its task.
-Download = Callable[[Request, bool | None], Awaitable["Response"]]
-
-_AT_ONCE = 6
+# No text or link depends on these.
+_NOT_FETCHED = frozenset({"image", "font", "media", "texttrack", "manifest", "ping"})
+_CACHED = frozenset({"script", "stylesheet"})
+_SILENCE_SECONDS = 0.5
+# A page that polls never falls silent. The longer time is for one whose requests wait for their host's delay.
+_SETTLING_SECONDS, _PACED_SECONDS = 5.0, 30.0
 _MOST_REQUESTS = 1_000
 _MOST_REDIRECTS = 10
 _OUR_HEADERS = frozenset({"user-agent", "accept-encoding", "host", "content-length", "connection"})
@@ -41,13 +46,15 @@ class PageTraffic:
     def __init__(
         self,
         parts: Parts,
-        download: Download,
+        requests: SubRequests,
+        server: Server,
         request: Request,
         document: Response,
         is_unwanted: Callable[[BrowserRequest], Any] | None,
     ) -> None:
         fetcher, self._session = parts.fetcher, parts.session
-        self._fetcher, self._download, self._is_unwanted = fetcher, download, is_unwanted
+        self._fetcher, self._requests, self._is_unwanted = fetcher, requests, is_unwanted
+        self._server = server
         self._url, self._origin = request.url, origin_of(request.url)
         self._proxy = request.meta.get("proxy")
         self._headers = {
@@ -56,8 +63,11 @@ class PageTraffic:
         self._document: Response | None = document
         self._is_private = document.ip_address is not None and fetcher.guard.is_private(document.ip_address)
         self._is_steered = any(map(request.meta.get, ("playwright_page_methods", "playwright_include_page")))
-        self._room = asyncio.Semaphore(_AT_ONCE)
         self._sent = 0
+        self._pending: set[asyncio.Task[Response]] = set()
+        self._last_answer, self._is_closed = monotonic(), False
+        # Whether the page's own site has asked for a pause, so that the page lacks something.
+        self.is_held_up = False
         self.page: Page | None = None
         # Where the page's own script has tried to go. The crawl follows it as a redirect.
         self.moved_to: str | None = None
@@ -65,6 +75,22 @@ class PageTraffic:
     async def attach(self, page: Page) -> None:
         self.page = page
         await page.route("**", self._answer)
+
+    async def settle(self, page: Page) -> None:
+        """Wait until the page has stopped asking for things."""
+        began, queue = monotonic(), self._server.queue
+        longest = min(_PACED_SECONDS, max(self._fetcher.config.time_limit / 2, _SETTLING_SECONDS))
+        self._last_answer = began
+        while (self._pending or monotonic() < self._last_answer + _SILENCE_SECONDS) and not self.is_held_up:
+            if monotonic() - began > (longest if self._requests.is_pacing(queue) else _SETTLING_SECONDS):
+                return
+            await asyncio.sleep(_SILENCE_SECONDS / 10)
+
+    def close(self) -> None:
+        """What is still waiting for its turn is not sent."""
+        self._is_closed = True
+        for request in self._pending:
+            request.cancel()
 
     async def _answer(self, route: Route, asked: BrowserRequest) -> None:
         with suppress(PlaywrightError):  # the page has closed
@@ -84,21 +110,46 @@ class PageTraffic:
                 await route.abort()
 
     async def _fetch(self, asked: BrowserRequest, *, is_chosen: bool) -> Response | None:
+        if asked.resource_type in _NOT_FETCHED:
+            return None
         self._sent += 1
         if self._sent > _MOST_REQUESTS:
             return None
         if self._is_unwanted and await ensure_awaitable(self._is_unwanted(asked)):
             return None
         given = await asked.all_headers()
+        if self._is_closed or "prefetch" in given.get("sec-purpose", given.get("purpose", "")):
+            return None
+        is_cached, key = asked.resource_type in _CACHED and asked.method == "GET", (self._origin, asked.url)
+        if is_cached and (response := self._requests.cache.get(key)):
+            self._last_answer = monotonic()
+            return response
+        self._pending.add(following := asyncio.create_task(self._follow(asked, given, is_chosen)))
         try:
-            async with self._room:
-                return await self._follow(asked, given, is_chosen)
+            await asyncio.wait([following])
+            if following.cancelled():
+                return None
+            response = following.result()
+            if (
+                is_cached
+                and response.status == 200
+                and b"no-store" not in (response.headers.get("Cache-Control") or b"")
+            ):
+                self._requests.cache.put(key, response)
+            return response
+        except Refused as refusal:
+            self._fetcher.round.tally.refusals[f"asked for by a browser page, but {refusal}"] += 1
+            if isinstance(refusal, Paused) and site_of(refusal.server.host) == site_of(self._server.host):
+                self.is_held_up = True
         except PrivateAddressError:
             self._fetcher.round.tally.refusals[f"asked for by a browser page, but {REFUSAL}"] += 1
         except Exception as error:
             self._fetcher.round.tally.refusals[
                 f"a browser page's request failed: {type(error).__name__}"
             ] += 1
+        finally:
+            self._pending.discard(following)
+            self._last_answer = monotonic()
         return None
 
     async def _follow(self, asked: BrowserRequest, given: dict[str, str], is_chosen: bool) -> Response:
@@ -106,11 +157,14 @@ class PageTraffic:
         url, method, body, vouched = asked.url, asked.method, asked.post_data_buffer, self._is_private
         headers = {name: value for name, value in given.items() if name not in _OUR_HEADERS}
         for _ in range(_MOST_REDIRECTS):
-            if not url.startswith(("http:", "https:")) or (not is_chosen and self._ends_session(url)):
+            is_inside = not is_chosen and self._session and self._session.is_logged_in_to(url)
+            if not url.startswith(("http:", "https:")) or (is_inside and harm_of(url, self._fetcher.config)):
                 break
             meta = {"proxy": self._proxy, "verbatim_url": True}
             request = Request(url, method=method, headers=self._completed(url, headers), body=body, meta=meta)
-            response = await self._download(request, vouched)
+            response = await self._requests.send(
+                request, vouched, self._server, may_wait=asked.resource_type not in _CACHED
+            )
             location = (response.headers.get("Location") or b"").decode(errors="surrogateescape")
             if not 300 <= response.status < 400:
                 return response
@@ -135,11 +189,6 @@ class PageTraffic:
         }
         cookies = merged_cookies(ours.get("cookie"), headers.get("cookie"))
         return ours | headers | ({"cookie": cookies} if cookies else {})
-
-    def _ends_session(self, url: str) -> bool:
-        session = self._session
-        is_guarded = session and self._fetcher.config.skip_logout_links and session.is_logged_in_to(url)
-        return bool(is_guarded) and is_logout_or_delete(url)
 
 
 async def _fulfil(route: Route, response: Response) -> None:

@@ -16,6 +16,7 @@ from scrapy.exceptions import DownloadCancelledError, StopDownload
 from twisted.python.failure import Failure
 
 from nutchscrapy.net.body import SIZE_LIMIT, TIME_LIMIT, Transfer
+from nutchscrapy.status import DATA_LOST
 from nutchscrapy.text import without_credentials
 
 if TYPE_CHECKING:
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("nutchscrapy")
 
-# Scrapy's flags for a response that is not whole.
-STOPPED, DATA_LOST = "download_stopped", "dataloss"
+# Scrapy's flag for a response that a signal handler has cut short.
+STOPPED = "download_stopped"
 CUT_FLAGS = (SIZE_LIMIT, TIME_LIMIT, STOPPED, DATA_LOST)
 _UNLIMITED = 2**62
 

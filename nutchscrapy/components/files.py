@@ -15,10 +15,9 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit
 from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 
-from nutchscrapy.components.handler import body_limit
 from nutchscrapy.components.refusals import Skipped
 from nutchscrapy.components.wiring import parts_of
-from nutchscrapy.net.body import SIZE_LIMIT
+from nutchscrapy.net.body import SIZE_LIMIT, body_limit
 from nutchscrapy.store.table import CrawlDb
 
 if TYPE_CHECKING:

@@ -4,66 +4,57 @@ from __future__ import annotations
 
 import asyncio
 import ipaddress
-import re
 import resource
 import socket
 import ssl
-from functools import cache, lru_cache
-from importlib.util import find_spec
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, cached_property, lru_cache, partial
 from itertools import count
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakValueDictionary
 
 import aiohttp
-from aiohttp.http import HttpProcessingError
-from scrapy import signals
-from scrapy.exceptions import (
-    CannotResolveHostError,
-    DownloadConnectionRefusedError,
-    DownloadFailedError,
-    DownloadTimeoutError,
-    ResponseDataLossError,
-)
+from scrapy import Request, signals
+from scrapy.exceptions import DownloadTimeoutError
 from scrapy.http import Headers, Response
 from scrapy.http.response.body_file import BodyFileResponse
 from scrapy.responsetypes import responsetypes
 from yarl import URL
 
+from nutchscrapy.components.download_errors import FAILURES, translated
 from nutchscrapy.components.download_options import Download
+from nutchscrapy.components.rendering import Rendering
 from nutchscrapy.components.requests import OWN_URL
 from nutchscrapy.components.scrapy_private import listeners
-from nutchscrapy.components.wiring import TASK, parts_of
+from nutchscrapy.components.wiring import KEPT_ANSWER, TASK, parts_of
 from nutchscrapy.config import Config
-from nutchscrapy.errors import InputError
-from nutchscrapy.fetch.outcomes import TlsError
-from nutchscrapy.fetch.tasks import AwaitedTask, Encoded, RobotsTask
+from nutchscrapy.fetch.tasks import AwaitedTask, Encoded, PageTask
 from nutchscrapy.net import decompress
-from nutchscrapy.net.body import Transfer
-from nutchscrapy.net.connections import Pool
+from nutchscrapy.net.body import Transfer, body_limit, looks_whole
+from nutchscrapy.net.connections import Answer, Pool
 from nutchscrapy.net.dns import PublicAddresses
 from nutchscrapy.net.guard import REFUSAL, PrivateAddressError
-from nutchscrapy.net.tls import CLIENT_CERTIFICATE_HINT, tls_context, tls_problem
+from nutchscrapy.net.tls import lacks_issuer, tls_context
+from nutchscrapy.status import DATA_LOST
 
 if TYPE_CHECKING:
-    from scrapy import Request
     from scrapy.crawler import Crawler
-    from scrapy.settings import BaseSettings
 
-    from nutchscrapy.components.browser import Browser
+    from nutchscrapy.net.intermediates import Intermediates
 
-BROWSER_URLS = "NUTCHSCRAPY_BROWSER_URLS"
 Address = tuple[str, int]
 _OPTIONS = ("DOWNLOAD_MAXSIZE", "DOWNLOAD_WARNSIZE", "DOWNLOAD_FAIL_ON_DATALOSS")
-_GIB = 1024**3
 _ERROR_BODY_LIMIT = 256 * 1024
 # Files that the rest of the process may need.
 _SPARE_FILES = 256
+_ISSUER_SECONDS, _ISSUER_REDIRECTS = 10, 4
 # Each TLS connection holds about 400 KB, so only so many are kept for a later request.
 _MOST_IDLE_TLS = 200
 # Finding the closed sockets takes longer than a whole request.
 _SOCKETS_PER_RECOUNT = 64
-_FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError, decompress.BrokenEncodingError)
 # By the id of the crawler, which each keeps alive.
 _HANDLERS: WeakValueDictionary[int, object] = WeakValueDictionary()
 _declared_class = lru_cache(maxsize=256)(responsetypes.from_content_type)
@@ -78,8 +69,7 @@ class NutchDownloadHandler:
         self._config = config = fetcher.config
         settings = crawler.settings
         self._limit = body_limit(config)
-        self._crawler, self._browser_urls = crawler, browser_pattern(settings)
-        self._browser: Browser | None = None
+        self._crawler, self._rendering = crawler, Rendering(crawler, self._fetch)
         self._headers = {
             "Accept": "*/*",
             **{name: value for name, value in settings.getdict("DEFAULT_REQUEST_HEADERS").items() if value},
@@ -87,7 +77,7 @@ class NutchDownloadHandler:
             "Accept-Encoding": decompress.ACCEPTED if settings.getbool("COMPRESSION_ENABLED") else "identity",
         }
         # Loading the authorities takes long, and a crawl may never need them.
-        self._tls = cache(lambda: tls_context(config))
+        self._tls = cache(lambda: tls_context(config, settings))
         self._bind = _bind_address(settings["DOWNLOAD_BIND_ADDRESS"])
         # Apart by guard, so that a connection to a private address is never lent to an unvouched request.
         self._pools: dict[tuple[bool, Address | None], Pool] = {}
@@ -116,37 +106,20 @@ class NutchDownloadHandler:
                 pool.close_idle_tls()
 
     async def close(self) -> None:
-        browser, self._browser = self._browser, None
-        if browser:
-            await browser.close()
+        await self._rendering.close()
         for pool in self._pools.values():
             await pool.close()
 
     async def download_request(self, request: Request) -> Response:
-        if (self._browser_urls or "playwright" in request.meta) and self._wants_browser(request):
-            return await self._started_browser().render(request)
+        if self._rendering.chooses or "playwright" in request.meta:
+            return await self._rendering.download(request)
         return await self._fetch(request, None)
-
-    def _wants_browser(self, request: Request) -> bool:
-        if isinstance(request.meta.get(TASK), RobotsTask):
-            return False
-        is_matched = self._browser_urls and request.method == "GET" and self._browser_urls.search(request.url)
-        return bool(request.meta.get("playwright", is_matched))
-
-    def _started_browser(self) -> Browser:
-        if self._browser is None:
-            try:
-                _require_playwright()
-            except InputError as error:
-                self._fetcher.stop.fail(error)
-                raise
-            from nutchscrapy.components.browser import Browser
-
-            self._browser = Browser(self._crawler, self._fetch)
-        return self._browser
 
     async def _fetch(self, request: Request, vouched: bool | None) -> Response:
         meta = request.meta
+        kept: Response | None = meta.pop(KEPT_ANSWER, None)
+        if kept:
+            return kept
         seconds = meta.get("download_timeout", self._config.time_limit)
         transfer = Transfer(self._config, self._fetcher.budget, asyncio.get_running_loop().time(), seconds)
         try:
@@ -154,8 +127,8 @@ class NutchDownloadHandler:
                 return await self._download(request, transfer, vouched)
         except TimeoutError as error:
             raise DownloadTimeoutError("timed out") from error
-        except _FAILURES as error:
-            raise _translated(error, request.url) from error
+        except FAILURES as error:
+            raise translated(error, request.url) from error
         finally:
             transfer.close()
 
@@ -170,15 +143,20 @@ class NutchDownloadHandler:
         proxy = meta.get("proxy")
         peer = await self._target_behind_proxy(request.url, vouched) if proxy else None
         bind = _bind_address(meta["bindaddress"]) if meta.get("bindaddress") else self._bind
-        pool = self._pools.get(key := (not (vouched or proxy), bind)) or self._open_pool(*key)
+        if (pool := self._pools.get(key := (not (vouched or proxy), bind))) is None:
+            pool = self._pools[key] = self._new_pool(*key, self._tls)
         started = monotonic()
-        answer = await pool.send(
-            request.method, request.url, self._request_headers(request), request.body, proxy
-        )
+        try:
+            answer = await self._send(pool, request)
+        except aiohttp.ClientConnectorCertificateError as error:
+            if not (lacks_issuer(error.certificate_error) and await self._find_issuer(request, vouched, key)):
+                raise
+            answer = await self._send(pool, request)
         meta["download_latency"] = monotonic() - started
         status, limit = answer.head.code, (task and task.size_limit) or self._limit
         if status >= 300:
             limit = min(limit, _ERROR_BODY_LIMIT)
+        transfer.forgives = isinstance(task, PageTask) and not self._fetcher.spider.has_callbacks
         received = _headers(answer.head.raw_headers)
         if download := self._under_scrapys_rules(request, transfer, limit):
             limit = download.limit
@@ -202,6 +180,8 @@ class NutchDownloadHandler:
                 if status < 300:
                     raise
             del received[b"Content-Encoding"]
+        if transfer.truncated == DATA_LOST and transfer.forgives and looks_whole(body):
+            transfer.truncated = None
         peer = peer if proxy else answer.peer
         if task:
             task.peer = peer
@@ -222,6 +202,45 @@ class NutchDownloadHandler:
             download.stop.response = response
             raise download.stop
         return response
+
+    def _send(self, pool: Pool, request: Request) -> Awaitable[Answer]:
+        headers, proxy = self._request_headers(request), request.meta.get("proxy")
+        return pool.send(request.method, request.url, headers, request.body, proxy)
+
+    async def _find_issuer(self, request: Request, vouched: bool, route: tuple[bool, Address | None]) -> bool:
+        """Whether the server has only left out a certificate, which is now known."""
+        proxy, key = request.meta.get("proxy"), self._request_headers(request).get("Proxy-Authorization")
+        guard = self._fetcher.guard
+
+        async def fetch(url: str) -> bytes:
+            meta = {"proxy": proxy, "download_timeout": _ISSUER_SECONDS}
+            may_be_private = vouched and is_private
+            with suppress(Exception):  # the certificate's own error is the one to report
+                for _ in range(_ISSUER_REDIRECTS):
+                    asked = Request(url, headers={"Proxy-Authorization": key}, meta=meta)
+                    response = await self._fetch(asked, may_be_private)
+                    url = response.urljoin((response.headers.get("Location") or b"").decode())
+                    if not (300 <= response.status < 400 and url.startswith("http:")):
+                        return response.body
+                    may_be_private &= bool(response.ip_address and guard.is_private(response.ip_address))
+            return b""
+
+        # As with a link, only a private server may lead to a private address.
+        peer = await self._target_behind_proxy(request.url, vouched)
+        is_private = peer is not None and guard.is_private(peer)
+        unchecked = replace(self._config, verify_certificates=False)
+        pool = self._new_pool(*route, partial(tls_context, unchecked, self._crawler.settings))
+        try:
+            leaf = await pool.certificate(request.url, proxy, key)
+        finally:
+            await pool.close()
+        return await self._intermediates.complete(leaf, fetch)
+
+    @cached_property
+    def _intermediates(self) -> Intermediates:
+        from nutchscrapy.net.intermediates import Intermediates
+
+        return Intermediates(self._tls(), self._config.ca_file)
 
     def _under_scrapys_rules(self, request: Request, transfer: Transfer, limit: int) -> Download | None:
         """None for the usual page of a plain crawl, which no such rule concerns."""
@@ -261,7 +280,7 @@ class NutchDownloadHandler:
             raise PrivateAddressError(REFUSAL)
         return min(addresses, key=private.__contains__)
 
-    def _open_pool(self, guarded: bool, bind: Address | None) -> Pool:
+    def _new_pool(self, guarded: bool, bind: Address | None, tls: Callable[[], ssl.SSLContext]) -> Pool:
         def new_socket(entry: aiohttp.AddrInfoType) -> socket.socket:
             family, kind, protocol, _, address = entry
             if guarded and self._fetcher.guard.is_private(str(address[0])):
@@ -273,29 +292,7 @@ class NutchDownloadHandler:
 
         resolver = self._fetcher.resolver
         addresses = PublicAddresses(resolver, self._fetcher.guard) if guarded else resolver
-        pool = self._pools[guarded, bind] = Pool(
-            addresses, new_socket, bind, self._tls, self._fetcher.stop.check_lease
-        )
-        return pool
-
-
-def body_limit(config: Config) -> int:
-    return config.content_limit if config.content_limit >= 0 else _GIB
-
-
-def browser_pattern(settings: BaseSettings) -> re.Pattern[str] | None:
-    if not (given := settings[BROWSER_URLS]):
-        return None
-    _require_playwright()
-    try:
-        return re.compile("|".join(given) if isinstance(given, list | tuple) else given)
-    except (re.error, TypeError) as error:
-        raise InputError(f"{BROWSER_URLS} must be a regular expression: {error}") from None
-
-
-def _require_playwright() -> None:
-    if find_spec("scrapy_playwright") is None:
-        raise InputError("JavaScript pages need scrapy-playwright: pip install 'nutchscrapy[browser]'")
+        return Pool(addresses, new_socket, bind, tls, self._fetcher.stop.check_lease)
 
 
 def _bind_address(given: Any) -> Address | None:
@@ -316,27 +313,3 @@ def _headers(raw: tuple[tuple[bytes, bytes], ...]) -> Headers:
     headers = Headers()
     dict.update(headers, grouped)
     return headers
-
-
-def _translated(error: Exception, url: str) -> Exception:
-    """The error as Scrapy's own handlers raise it. aiohttp's texts can quote a proxy's password."""
-    cause = error.__cause__ or error
-    if isinstance(cause, PrivateAddressError):
-        return PrivateAddressError(REFUSAL)
-    if isinstance(cause, ssl.SSLError):
-        return TlsError(tls_problem(cause))
-    if isinstance(error, aiohttp.ClientConnectorDNSError):
-        return CannotResolveHostError(f"cannot resolve {error.host}")
-    if isinstance(error, aiohttp.ClientConnectorError):
-        return DownloadConnectionRefusedError(f"cannot connect to {error.host}:{error.port}")
-    if isinstance(error, aiohttp.ClientPayloadError):
-        return ResponseDataLossError("the body was cut off")
-    if isinstance(error, aiohttp.ClientHttpProxyError):
-        return DownloadFailedError(f"the proxy answered {error.status}")
-    if isinstance(error, aiohttp.ClientResponseError | HttpProcessingError):
-        return DownloadFailedError("the answer is not valid HTTP")
-    if isinstance(error, aiohttp.ServerDisconnectedError | aiohttp.ClientOSError):
-        # Under TLS 1.3 a server turns a client away after the handshake, often without a word.
-        hint = f" {CLIENT_CERTIFICATE_HINT}" if url.startswith("https:") else ""
-        return DownloadFailedError(f"the server closed the connection{hint}")
-    return DownloadFailedError(str(error) or type(error).__name__)

@@ -13,17 +13,19 @@ from scrapy.http.response.body_file import BodyFileResponse
 
 from nutchscrapy.components import scrapy_private
 from nutchscrapy.components.callbacks import is_logging_in, is_vouched_here, note_unanswered
+from nutchscrapy.components.download_errors import ConnectionExpired
 from nutchscrapy.components.download_options import CUT_FLAGS
-from nutchscrapy.components.handler import body_limit
 from nutchscrapy.components.logins.evidence import LoginEvidence
+from nutchscrapy.components.redirect_chains import CHAIN, HOP, RedirectChains
 from nutchscrapy.components.refusals import outcome_of, raise_if
-from nutchscrapy.components.requests import NOT_MODIFIED, retry_limit
+from nutchscrapy.components.requests import NOT_MODIFIED, raw_headers, retry_limit
 from nutchscrapy.components.stored_requests import OUR_SLOT, has_own_slot
 from nutchscrapy.components.wiring import TASK, Parts, parts_of
 from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.outcomes import Outcome
-from nutchscrapy.fetch.tasks import AwaitedTask, PageTask, RobotsTask, Server, Task
-from nutchscrapy.net.body import SIZE_LIMIT
+from nutchscrapy.fetch.tasks import MAYBE_CUT, AwaitedTask, PageTask, RobotsTask, Server, Task
+from nutchscrapy.net.body import SIZE_LIMIT, TIME_LIMIT, body_limit
+from nutchscrapy.status import DATA_LOST
 from nutchscrapy.text import without_credentials
 
 if TYPE_CHECKING:
@@ -35,6 +37,8 @@ logger = logging.getLogger("nutchscrapy")
 
 _OUR_SCHEMES = ("http:", "https:", "file:")
 _POLL_SECONDS = 0.01
+_LOSSES = (DATA_LOST, TIME_LIMIT)
+_WAS_RESENT = "_nutch_was_resent"
 
 
 class FrontierMiddleware:
@@ -54,6 +58,7 @@ class FrontierMiddleware:
         settings = crawler.settings
         has_codes = fetcher.spider.has_callbacks or settings.getpriority("RETRY_HTTP_CODES")
         self._retry_codes = set(map(int, settings.getlist("RETRY_HTTP_CODES"))) if has_codes else None
+        self._chains = RedirectChains(crawler, fetcher)
         self._slot_settings = crawler.settings.getdict("DOWNLOAD_SLOTS")
 
     @classmethod
@@ -65,7 +70,8 @@ class FrontierMiddleware:
         if task is None or task not in self._in_flight or isinstance(task, AwaitedTask):
             if not request.url.startswith(_OUR_SCHEMES):
                 return  # such as data:, which has no host to be polite to
-            self._evidence.note_own_request(request)
+            if HOP not in request.meta:
+                self._evidence.note_own_request(request)
             task = await self._await_turn(request, task)
         if not isinstance(task, PageTask):
             if isinstance(task, RobotsTask):
@@ -74,16 +80,28 @@ class FrontierMiddleware:
         if self._slot_settings and "delay" in self._slot_settings.get(request.meta.get("download_slot"), ()):
             # AutoThrottle would let the slot's own delay decay.
             request.meta.setdefault("autothrottle_dont_adjust_delay", True)
+        if isinstance(task, PageTask) and task.listed.hops:
+            self._chains.offer_answer(request, task)
 
     async def process_response(self, request: Request, response: Response) -> Response | Request:
         task = request.meta.get(TASK)
         if task is None or task not in self._in_flight:
             return response
+        is_chained = (300 <= response.status < 400 and response.status != 304) or CHAIN in request.meta
+        if is_chained and isinstance(task, PageTask):
+            try:
+                again = await self._chains.advance(request, response, task)
+            except Exception as error:
+                # Scrapy shows it to no middleware, since this one is the last.
+                if not (again := await self.process_exception(request, error)):
+                    raise
+            if again:
+                return again
         outcome = self._outcome(request, request.meta.get(NOT_MODIFIED, response), task)
         return self._repeat(request, task, outcome) or response
 
     def _outcome(self, request: Request, response: Response, task: Task) -> Outcome:
-        headers = {name.title(): values for name, values in dict.items(response.headers)}
+        headers = raw_headers(response)
         cut = next((flag for flag in response.flags if flag in CUT_FLAGS), None)
         body = b"" if isinstance(response, BodyFileResponse) else response.body
         if len(body) > self._most_stored and isinstance(task, PageTask):
@@ -98,6 +116,8 @@ class FrontierMiddleware:
             outcome.last_modified = None  # a date cannot tell one language or session from another
         if self._retry_codes is not None and not isinstance(task, RobotsTask):
             outcome.is_worth_retrying = status in self._retry_codes
+        if cut in _LOSSES and status == 200 and isinstance(task, PageTask) and not has_callbacks:
+            outcome = _maybe_cut(outcome, task)
         outcome.response_ms = int(request.meta.get("download_latency", 0) * 1000)
         outcome.authenticated = self._evidence.is_authenticated(request, response)
         if response.ip_address is not None:
@@ -115,6 +135,9 @@ class FrontierMiddleware:
             return None
         if not self._stop.is_running or self._stop.is_stopping:
             return None  # we cancelled it, so the URL has not been tried
+        if isinstance(exception, ConnectionExpired) and not request.meta.get(_WAS_RESENT):
+            # As a new request it waits for the host's delay, and counts as no try.
+            return request.replace(meta={**request.meta, _WAS_RESENT: True})
         outcome = outcome_of(exception)
         if isinstance(task, RobotsTask):
             outcome.error = exception  # for the errbacks of the pages that cannot be tried
@@ -150,6 +173,7 @@ class FrontierMiddleware:
         engine = self._crawler.engine
         # Like those of start(), the URLs of a `spider_opened` handler are the user's own.
         vouched = is_vouched_here() or (task is None and engine.state is EngineState.SPIDER_OPENING)
+        vouched = request.meta.get(HOP, vouched)
         if task is not None and task in self._in_flight:
             # Another middleware has answered its response with this request, as for a redirect.
             self._dispatcher.release(task)
@@ -196,3 +220,15 @@ def _log_try(verb: str, task: Task, outcome: Outcome) -> None:
     logger.debug(
         "%s %s (failed %d times): %s", verb, without_credentials(task.url), task.tries, outcome.problem
     )
+
+
+def _maybe_cut(outcome: Outcome, page: PageTask) -> Outcome:
+    """A page whose end may be missing is better than none, but not better than an older whole one."""
+    is_lost = outcome.truncated == DATA_LOST
+    if page.listed.is_held_whole:
+        outcome = outcomes.refused("the body was cut off, so the stored copy is kept")
+        outcome.http_status = 200
+    else:
+        outcome.protocol_status = MAYBE_CUT
+    outcome.is_worth_retrying = is_lost and not page.tries
+    return outcome

@@ -70,7 +70,7 @@ class RequestBuilder:
             meta[_ADDED_HEADERS] = list(headers)
         meta["depth"] = listed.depth - 1
         if not stored:
-            return Request(task.detour or task.url, headers=headers, meta=meta | _META)
+            return Request(task.url, headers=headers, meta=meta | _META)
         own, url = stored.pop("meta", {}), stored.pop("url", task.url)
         task.retry_times = retry_limit(own) if not task.tries else task.retry_times
         ours = _SPIDERS_META if self._needs.has_callbacks else _META
@@ -80,7 +80,7 @@ class RequestBuilder:
         meta[OWN_HEADERS] = [name.encode("latin-1") for name in own_headers]
         stored["headers"] = headers | stored.get("headers", {})
         meta[OWN_URL] = url = url if _may_stand_for(url, task) else task.url
-        return Request(task.detour or url, meta=meta, **stored)
+        return Request(url, meta=meta, **stored)
 
     def stored(self, url: str, metadata: list[tuple[str, str]] | None, depth: int) -> Request:
         """A row's Request as the spider made it, for a page that the scheduler does not send."""
@@ -162,6 +162,11 @@ def response_from(url: str, header_lines: str, body: bytes) -> Response:
     headers = Headers([line.partition(": ")[::2] for line in header_lines.split("\n") if line])
     kind = responsetypes.from_args(headers, url, body=body)
     return kind(url, headers=headers, body=body, flags=["cached"])
+
+
+def raw_headers(response: Response) -> dict[bytes, list[bytes]]:
+    """Each name in title case, with all of its values."""
+    return {name.title(): values for name, values in dict.items(response.headers)}
 
 
 def decodable(response: Response) -> Response:

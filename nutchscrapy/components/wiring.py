@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # The meta key under which a Request carries its task.
 TASK = "nutch_task"
+# The one for a response that the handler is to give instead of asking for it again.
+KEPT_ANSWER = "_nutch_kept_answer"
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,6 +25,7 @@ NAMES = (
     "index",
     "replay",
     "check_links",
+    "render",
 )
 # The depth of a run that ends when nothing is due.
 UNTIL_DONE = -2

@@ -23,7 +23,7 @@ from nutchscrapy.crawl.spider import IS_MEMBER
 from nutchscrapy.fetch.engine import SpiderNeeds
 from nutchscrapy.fetch.fetcher import Fetcher
 from nutchscrapy.fetch.stopping import Interrupted
-from nutchscrapy.net.tls import tls_context
+from nutchscrapy.net.tls import TLS_SETTINGS, tls_context
 from nutchscrapy.scoring.schedules import schedule_for
 from nutchscrapy.steps.job import Job, explained
 
@@ -52,8 +52,12 @@ class Driver:
             config = _as_scrapy_would(config)
         self.resources = spider._nutch_resources
         self.work: Callable[[], Awaitable[bool]]
-        if config.ca_file or config.client_certificate:
-            tls_context(config)
+        if (
+            config.ca_file
+            or config.client_certificate
+            or any(map(crawler.settings.getpriority, TLS_SETTINGS))
+        ):
+            tls_context(config, crawler.settings)
         schedule_for(config)  # a wrong name must not wait for the first updatedb
         obeys_robots = crawler.settings.getbool("ROBOTSTXT_OBEY")
         needs = SpiderNeeds(

@@ -9,7 +9,7 @@ from typing import Any
 from scrapy.settings import BaseSettings
 
 from nutchscrapy.components import scrapy_private
-from nutchscrapy.components.handler import browser_pattern
+from nutchscrapy.components.rendering import browser_pattern, renders_shells
 from nutchscrapy.components.requests import SEED_HEADERS
 from nutchscrapy.components.stored_requests import CREDENTIAL_NAME
 from nutchscrapy.config import Config
@@ -35,6 +35,7 @@ _FOR_OWN_REQUESTS = ("defaultheaders", "uriuserinfo", "useragent")
 
 def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, logs_in: bool = False) -> None:
     browser_pattern(settings)
+    renders_shells(settings)
     # Our handler gives scrapy-playwright the requests that ask for it, and keeps the others.
     own_handlers = {
         scheme: handler

@@ -13,6 +13,7 @@ from nutchscrapy.explain.findings import Finding
 from nutchscrapy.explain.mentions import Mentions
 from nutchscrapy.explain.settings import Settings
 from nutchscrapy.explain.stored_links import applying, by_stored_link
+from nutchscrapy.status import DATA_LOST
 from nutchscrapy.store import sql
 from nutchscrapy.store.segment import Segment, rows_of
 
@@ -116,7 +117,8 @@ def cut_pages(facts: UrlFacts, origin: str) -> Finding | None:
         where truncated is not null and starts_with(url, {sql.quote(origin + "/")}) order by all limit 3""")
     if not cut:
         return None
-    text, advice = "A link may be in the part of a page that was cut off:", f"raise {cut[0]['truncated']}"
+    text = "A link may be in the part of a page that was cut off:"
+    advice = "" if cut[0]["truncated"] == DATA_LOST else f"raise {cut[0]['truncated']}"
     return Finding("Cut", "cut_pages", text, advice, [each["url"] for each in cut])
 
 

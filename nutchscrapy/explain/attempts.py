@@ -11,7 +11,7 @@ from nutchscrapy.explain.findings import Finding, raising, setting
 from nutchscrapy.explain.hosts import ROBOTS_ADVICE, Site
 from nutchscrapy.net.guard import REFUSAL
 from nutchscrapy.parse.document import TRUNCATED
-from nutchscrapy.status import BLOCKED, CALLBACK_FAILED, Status
+from nutchscrapy.status import BLOCKED, CALLBACK_FAILED, DATA_LOST, Status
 from nutchscrapy.store import sql
 from nutchscrapy.urls.engine_links import ACTION
 
@@ -129,6 +129,7 @@ def _success(facts: UrlFacts, at: str) -> Finding:
     if (said := parse["status"] or "").startswith("failed"):
         text = f"Fetched{at}, but its parser failed: {said.partition(': ')[2]}"
         cut = f"it was cut at {stored['truncated']}: raise that, then -a refetch=all"
+        cut = "the server cut it off: try -a refetch=all" if stored["truncated"] == DATA_LOST else cut
         return Finding("", "parse_failed", text, cut if stored["truncated"] else "")
     if not parse["parsed"]:
         advice = "for PDF and spreadsheets, pip install 'nutchscrapy[documents]'; else add a parser plug-in"
@@ -137,6 +138,8 @@ def _success(facts: UrlFacts, at: str) -> Finding:
         )
     if parse["noindex"]:
         return Finding("", "noindex", f"Fetched{at}, but it says noindex, so its text is not kept.")
+    if stored["truncated"] == DATA_LOST:
+        return Finding("", "truncated", f"Fetched{at}, but the server may have cut its end off.")
     if limit := dict(parse["metadata"] or ()).get(TRUNCATED):
         text = f"Fetched{at}, but cut short by the limit on {limit}."
         return Finding("", "truncated", text, f"raise {limit}, then -a refetch=all" if "." in limit else "")

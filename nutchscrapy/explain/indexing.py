@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from nutchscrapy.config import Config
 from nutchscrapy.explain.facts import Row, UrlFacts
 from nutchscrapy.explain.findings import Finding
 from nutchscrapy.index.extension_points import LOCAL
 from nutchscrapy.index.record import Record
 from nutchscrapy.status import HAS_CONTENT, Status
+from nutchscrapy.steps.job import Job
+from nutchscrapy.steps.one_hit import KEYS, find_not_found, find_twins
 from nutchscrapy.store import sql
+from nutchscrapy.store.pages import Parses, numbered_rows
 
 
 def indexed(facts: UrlFacts, row: Row) -> list[Finding]:
@@ -18,7 +22,7 @@ def indexed(facts: UrlFacts, row: Row) -> list[Finding]:
             found.append(_in_one(facts, row, record, index))
     if found:
         return found
-    if reason := _unfit(facts, row):
+    if reason := _unfit(facts, row) or (facts.page and _adds_nothing(facts, facts.page)):
         return [Finding("Index", "not_indexed", f"It is in no index: {reason}.")]
     advice = "`nutchscrapy search` builds one, and so does -a index=local"
     return [Finding("Index", "no_index", "The crawl has no index yet.", advice)]
@@ -33,6 +37,7 @@ def _in_one(facts: UrlFacts, row: Row, record: Record, index: str) -> Finding:
         leaving = f", which it leaves at the next update: {unfit}" if unfit else ""
         return Finding("Index", "indexed", f"It is in {index}{leaving}.")
     text = f"It is not in {index}"
+    unfit = unfit or (_adds_nothing(facts, facts.page) if facts.page else None)
     if unfit or sent:
         return Finding("Index", "not_indexed", f"{text}: {unfit or 'an indexing filter discarded it'}.")
     signature = f"unhex({sql.quote((row['signature'] or b'').hex())})"
@@ -51,3 +56,25 @@ def _unfit(facts: UrlFacts, row: Row) -> str | None:
     if facts.page is None:
         return "the crawl holds no text of it"
     return "it says noindex" if facts.page["noindex"] else None
+
+
+def _adds_nothing(facts: UrlFacts, page: Row) -> str | None:
+    """The index's own tests, on the pages that share one of this page's keys."""
+    if page["not_found_key"] is None and page["canonical"] in (None, facts.url):
+        return None
+    parses = Parses(facts.segments)
+    shares = " or ".join(f"{key} = {page[key] or 'null'}" for key in ("twin_key", "not_found_key"))
+    statuses = ", ".join(str(int(status)) for status in (*HAS_CONTENT, Status.DB_UNFETCHED))
+    alike = f"""
+        select url, {KEYS} from {numbered_rows(parses.files, "parse")} parse
+        semi join {parses.newest()} newest
+            on newest.file = parse.file_index and newest.row = parse.file_row_number
+        where ({shares}) and url in (select url from {facts.crawldb.rows()} where status in ({statuses}))"""
+    sql.keep(facts.db, "alike", alike)
+    with Job(Config()) as job:
+        find_not_found(job, facts.db, "alike")
+        find_twins(job, facts.db, "alike")
+    if facts.first(f"from not_found where url = {facts.quoted}"):
+        return "it says that it was not found, in words that its site repeats (indexer.skip.notfound)"
+    twin = facts.first(f"from twins where url = {facts.quoted}")
+    return f"its canonical URL {twin['canonical']} says the same (indexer.skip.twins)" if twin else None

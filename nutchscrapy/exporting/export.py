@@ -17,6 +17,7 @@ from nutchscrapy.status import HAS_CONTENT, Status
 from nutchscrapy.steps.dedup import STANDING, Rule, find_losers
 from nutchscrapy.steps.executor import Step
 from nutchscrapy.steps.job import Job
+from nutchscrapy.steps.one_hit import KEYS, find_not_found, find_twins
 from nutchscrapy.store import sql
 from nutchscrapy.store.changes import version_of
 from nutchscrapy.store.crawl import CrawlFolder
@@ -64,7 +65,7 @@ class Wanted:
 class Exported(NamedTuple):
     pages: int
     shards: int
-    # By reason: unparsed, gone, noindex, opted out, unmatched, duplicate, unchanged or bodiless.
+    # unparsed, gone, noindex, opted out, not found, unmatched, duplicate, twin, unchanged, bodiless.
     left_out: Counter[str]
     chunks: int
     # The lines of deleted.jsonl.
@@ -109,6 +110,9 @@ def _choose(step: Step[Output], job: Job, stored: Stored, crawldb: CrawlDb, want
     tested = columns.named_in(db, wanted.where) if wanted.where else []
     left_out = _find_pages(db, stored, crawldb, wanted)
     pages = "(from pages where reason is null)"
+    if "gone" not in wanted.kept:
+        left_out["not found"] = find_not_found(job, db, pages)
+        db.execute("update pages set reason = 'not found' where url in (from not_found)")
     if wanted.where:
         # Before duplicates are found, so that a page is not lost to a twin that does not match.
         left_out["unmatched"] = sql.count(db, pages) - _find_matches(step, stored, pages, wanted, tested)
@@ -118,6 +122,8 @@ def _choose(step: Step[Output], job: Job, stored: Stored, crawldb: CrawlDb, want
         find_losers(db, f"(select * replace (due_time as fetch_time) from {pages})", rule, crawldb)
         left_out["duplicate"] = sql.count(db, "losers")
         pages = f"(from {pages} anti join losers using (url))"
+        left_out["twin"] = find_twins(job, db, pages, "standing < 3")
+        pages = f"(from {pages} anti join twins using (url))"
     sql.keep(db, "chosen", f"from {pages}")
     return left_out
 
@@ -173,7 +179,7 @@ def _find_pages(db: sql.Database, stored: Stored, crawldb: CrawlDb, wanted: Want
         f"""
         select url, page.content_type, page.fetch_time, fetch_file, fetch_row, parse_file, parse_row,
             coalesce(host, {sql.host_of("url")}) as host, status, score, depth, page.signature,
-            listed.fetch_time as due_time, {_VERSION} as version,
+            {KEYS}, listed.fetch_time as due_time, {_VERSION} as version,
             list_has_any(opt_outs, {_AI_OPT_OUTS}) is true as has_opted_out, case {reasons} end as reason,
             if(noindex or not {is_live}, 3, {STANDING}) as standing
         from {newest} page left join {crawldb.rows()} listed using (url)

@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from nutchscrapy import clock
 from nutchscrapy.exporting.output import gzipped
+from nutchscrapy.status import DATA_LOST
 from nutchscrapy.store import schemas
 from nutchscrapy.store.bodies import ENCODING
 from nutchscrapy.version import __version__
@@ -60,7 +61,8 @@ class Warc:
                 common = {"WARC-Date": _date(time), "WARC-Target-URI": target}
                 own = {"WARC-Record-ID": _new_id(), **common, "WARC-Payload-Digest": _digest(body)}
                 if truncated:
-                    own["WARC-Truncated"] = "time" if "time" in truncated else "length"
+                    limit = "time" if "time" in truncated else "length"
+                    own["WARC-Truncated"] = "disconnect" if truncated == DATA_LOST else limit
                 fields = _FIELD.findall(headers or "")
                 if url.startswith(("http:", "https:")):
                     own["WARC-Identified-Payload-Type"] = _CONTROL.sub("", mime_type)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from nutchscrapy.fetch.engine import Engine, SpiderNeeds
@@ -95,8 +96,6 @@ class Dispatcher:
 
     def answered(self, task: Task, outcome: Outcome, throttle: float = 0.0) -> bool:
         """Take in a request's end, and AutoThrottle's delay. Return whether it will be sent again."""
-        if outcome.location and isinstance(task, PageTask) and self._is_detour(task, outcome.location):
-            task.detour, outcome.is_worth_retrying = outcome.location, True
         if outcome.status == Status.FETCH_NOTMODIFIED and isinstance(task, PageTask):
             self._doubt_304(task, outcome)
         is_repeated = self.politeness.answered(task, outcome, throttle)
@@ -113,6 +112,19 @@ class Dispatcher:
         """End a task whose answer is not known here."""
         self.politeness.release(task, wait)
         self.note_progress()
+
+    @contextmanager
+    def out_of_turn(self, page: PageTask) -> Iterator[None]:
+        """Free the page's queue while it waits for another request. It must be answered or released next."""
+        self.unrecorded.add(page)
+        page.server.queue.away += 1
+        self.politeness.release(page)
+        try:
+            yield
+        finally:
+            self.frontier.occupy(page)
+            page.server.queue.away -= 1
+            self.unrecorded.discard(page)
 
     def record(self, page: PageTask, parse: Parse | None = None) -> None:
         """The page is done: write its outcome down."""
@@ -210,17 +222,6 @@ class Dispatcher:
             page.listed = page.listed._replace(etag=None, last_modified=None)
             page.retry_times = self._config.retry_times + 1
             outcome.status, outcome.is_worth_retrying = Status.FETCH_RETRY, True
-
-    def _is_detour(self, page: PageTask, location: str) -> bool:
-        """Whether the redirect's target has no row to be fetched under but the page's own."""
-        server, location = page.server, location.partition("#")[0]
-        return (
-            bool(self._config.redirect_max and not page.detour)
-            and location != page.url
-            and origin_of(location) == server.origin
-            and self._job.rules.normalize(location) == page.url
-            and (server.rules is None or server.rules.allows(location[len(server.origin) :]))
-        )
 
     def _watch_turn(self, task: AwaitedTask) -> None:
         self._turns.add(task.turn)

@@ -49,13 +49,17 @@ class Frontier:
             if self._ready_at(queue) > now:
                 self.wake(queue)
             elif self._has_room(queue) and (task := self._next_task(queue, now)):
-                site.active += not queue.active
-                queue.active += 1
-                self.in_flight.add(task)
+                self.occupy(task)
                 self.wake(queue)
                 return task
             self._unpark(queue)
         return None
+
+    def occupy(self, task: Task) -> None:
+        queue = task.server.queue
+        queue.site.active += not queue.active
+        queue.active += 1
+        self.in_flight.add(task)
 
     def pop(self, queue: Queue) -> Task:
         self.queued -= 1

@@ -26,7 +26,7 @@ _GONE = {
     410: "gone(11), lastModified=0: Http: 410 url={}",
 }
 _DENIED_BY_ROBOTS = "robots_denied(18), lastModified=0"
-_TEMPORARY = frozenset({302, 303, 307})
+TEMPORARY = frozenset({302, 303, 307})
 THROTTLED = frozenset({429, 503})
 _SECRET_HEADERS = frozenset(
     {b"Set-Cookie", b"Set-Cookie2", b"Cookie", b"Authorization", b"Proxy-Authorization"}
@@ -178,7 +178,7 @@ def _redirect(url: str, code: int, headers: RawHeaders) -> Outcome:
     if target is None:
         return _exception(f"Http code={code} with a malformed Location, url={url}")
     target = without_credentials(target) if "@" in target.partition("//")[2].partition("/")[0] else target
-    if code in _TEMPORARY:
+    if code in TEMPORARY:
         status, name = Status.FETCH_REDIR_TEMP, "temp_moved(13)"
     else:
         status, name = Status.FETCH_REDIR_PERM, "moved(12)"

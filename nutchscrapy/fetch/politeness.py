@@ -102,9 +102,7 @@ class Politeness:
                 pause = max(pause, queue.crawl_delay)
             wait = max(pause, self._config.delay, throttle)
             if outcome.is_throttled or pause > self._longest_wait:
-                server.paused_until = clock.now() + int(pause * clock.SECOND) + 1
-                self._servers.changed.add(server)
-                self._listener.save_servers()
+                self._save_pause(server, pause)
         self.frontier.release(task, now + wait)
         if wait > self._longest_wait:
             self._check_pause(queue)
@@ -134,6 +132,36 @@ class Politeness:
         if pages and pages[-1] is task:
             place = next(n for n, other in enumerate(pages) if other is task or not _was_replaced(other))
             pages.insert(place, pages.pop())
+
+    def delay_of(self, queue: Queue) -> float:
+        return max(self._config.delay, queue.crawl_delay)
+
+    def charge(self, queue: Queue, payer: Queue) -> None:
+        """A request is sent out of turn, for a task of another queue or this one. Both rest for its delay."""
+        queue.ready_at = max(queue.ready_at, monotonic()) + self.delay_of(queue)
+        payer.ready_at = max(payer.ready_at, queue.ready_at)
+
+    def pause(self, server: Server, outcome: Outcome) -> None:
+        """A request that was sent out of turn has been answered with 429 or 503."""
+        server.backoff_level = min(server.backoff_level + 1, 20)
+        seconds = outcome.retry_after or self._backoff(server.backoff_level - 1)
+        server.queue.ready_at = max(server.queue.ready_at, monotonic() + seconds)
+        self._save_pause(server, seconds)
+        self._check_pause(server.queue)
+
+    def learn_rules(self, server: Server, outcome: Outcome) -> robots.Robots:
+        """From the last answer to a request for its robots.txt."""
+        agents = self._servers.agents
+        if 200 <= (outcome.http_status or 0) < 300:
+            rules = robots.parse(outcome.body or b"", agents)
+        elif outcome.http_status == 403 and not self._config.robots_403_allow:
+            rules = robots.forbidding_all(agents)
+        else:
+            rules = robots.allowing_all(agents)  # RFC 9309, 2.3.1.3: unavailable
+        self._servers.set_rules(server, rules)
+        server.robots_time = outcome.time
+        self._servers.changed.add(server)
+        return rules
 
     def ask_robots(self, server: Server, vouched: bool) -> RobotsTask:
         """The request for a server's robots.txt. Its pages wait for the answer."""
@@ -227,6 +255,11 @@ class Politeness:
             if seen.symptoms_in_a_row >= OUTAGE_SAMPLE:
                 self.set_aside(server, f"every page answers with {symptom}")
 
+    def _save_pause(self, server: Server, seconds: float) -> None:
+        server.paused_until = clock.now() + int(seconds * clock.SECOND) + 1
+        self._servers.changed.add(server)
+        self._listener.save_servers()
+
     def _backoff(self, doublings: int) -> float:
         return float(min(max(self._config.delay, _LEAST_BACKOFF) * 2**doublings, _LONGEST_BACKOFF))
 
@@ -260,19 +293,12 @@ class Politeness:
             self._listener.finished(task)
 
     def _read_robots(self, task: RobotsTask, outcome: Outcome) -> None:
-        server, agents = task.wanted_by, self._servers.agents
+        server = task.wanted_by
         location = outcome.location if task.redirects < self._config.robots_redirect_max else None
         if location and self._listener.follow_robots_redirect(location, task, bool(outcome.private)):
             return
-        if 200 <= (outcome.http_status or 0) < 300:
-            rules = robots.parse(outcome.body or b"", agents)
-        elif outcome.http_status == 403 and not self._config.robots_403_allow:
-            rules = robots.forbidding_all(agents)
-        else:
-            rules = robots.allowing_all(agents)  # RFC 9309, 2.3.1.3: unavailable
-        self._servers.set_rules(server, rules)
-        server.robots_time, server.is_asking_robots = outcome.time, False
-        self._servers.changed.add(server)
+        self.learn_rules(server, outcome)
+        server.is_asking_robots = False
         if server.crawl_delay:
             if server.crawl_delay <= self._longest_wait:
                 server.queue.ready_at = max(server.queue.ready_at, monotonic() + server.crawl_delay)

@@ -10,7 +10,7 @@ from nutchscrapy.fetch.stopping import Stop
 from nutchscrapy.fetch.tasks import PageTask, Server
 from nutchscrapy.fetch.writer import SegmentWriter
 from nutchscrapy.parse.document import Parse
-from nutchscrapy.status import CALLBACK_FAILED, Status
+from nutchscrapy.status import CALLBACK_FAILED, DATA_LOST, Status
 from nutchscrapy.steps.bodies import OldBodies
 from nutchscrapy.store.segment import Segment
 
@@ -62,7 +62,8 @@ class Recorder:
         if outcome.protocol_status.startswith(CALLBACK_FAILED):
             tally.refusals["left due, since a callback or login failed"] += 1
         elif outcome.truncated:
-            tally.refusals[f"cut at {outcome.truncated}"] += 1
+            is_lost = outcome.truncated == DATA_LOST
+            tally.refusals["cut off by the server" if is_lost else f"cut at {outcome.truncated}"] += 1
         elif outcome.status == Status.FETCH_GONE and outcome.http_status is None:
             tally.refusals[outcome.refusal] += 1
             tally.blocked += 1

@@ -9,11 +9,14 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nutchscrapy.net import robots
-from nutchscrapy.status import HAS_CONTENT
+from nutchscrapy.status import HAS_CONTENT, SUCCESS
 from nutchscrapy.store import schemas
 
 if TYPE_CHECKING:
     from nutchscrapy.fetch.outcomes import Outcome
+
+# The protocol status of a page whose end may not have arrived.
+MAYBE_CUT = f"{SUCCESS}: the body may be cut"
 
 
 class Listed(NamedTuple):
@@ -24,6 +27,9 @@ class Listed(NamedTuple):
     had_page: bool | None
     vouched: bool
     seed_site: bool
+    # How many redirects of this round led to it.
+    hops: int | None
+    protocol_status: str | None
     # See `steps.passes`.
     waiting: bool | None
     dropped: bool | None
@@ -49,6 +55,10 @@ class Listed(NamedTuple):
         """Whether the crawl holds its content."""
         return self.status in HAS_CONTENT or bool(self.had_page)
 
+    @property
+    def is_held_whole(self) -> bool:
+        return self.is_good and self.protocol_status != MAYBE_CUT
+
 
 @dataclass(slots=True, eq=False)
 class Site:
@@ -68,6 +78,8 @@ class Queue:
     ready_at: float = 0.0
     crawl_delay: float = 0.0
     active: int = 0
+    # Its pages that are waiting for the answer to another request.
+    away: int = 0
     is_waiting: bool = False
     servers: list[Server] = field(default_factory=list)
     # Requests for robots.txt and other workers' turns go first, since other queues may be waiting for them.
@@ -76,7 +88,7 @@ class Queue:
 
     @property
     def is_idle(self) -> bool:
-        return not (self.active or self.is_waiting or self.urgent or self.pages)
+        return not (self.active or self.away or self.is_waiting or self.urgent or self.pages)
 
 
 @dataclass(slots=True, eq=False)
@@ -165,8 +177,6 @@ class PageTask(Task):
     """A row of the fetch list."""
 
     listed: Listed
-    # Where the page has sent us, if that is the page itself but for a session or tracking parameter.
-    detour: str | None = None
     # The names of the cookies that its answers have set.
     cookies: tuple[str, ...] = ()
 

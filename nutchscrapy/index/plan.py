@@ -11,8 +11,9 @@ from nutchscrapy.status import HAS_CONTENT, Status
 from nutchscrapy.steps import upkeep
 from nutchscrapy.steps.dedup import STANDING, Rule, find_losers
 from nutchscrapy.steps.job import Job
+from nutchscrapy.steps.one_hit import KEYS, find_not_found, find_twins
 from nutchscrapy.store import sql
-from nutchscrapy.store.pages import Parses
+from nutchscrapy.store.pages import Parses, numbered_rows
 from nutchscrapy.store.segment import Segment, parse_records, rows_of
 from nutchscrapy.store.table import CrawlDb
 
@@ -53,8 +54,11 @@ class Plan:
     def __init__(self, job: Job, db: sql.Database, sources: Sources, record: Record, recipe: str) -> None:
         self._job, self._db, self._sources, self._record, self._recipe = job, db, sources, record, recipe
 
-    def choose(self) -> None:
-        """Fill `chosen` and `leaving` with what belongs in the index and what does not."""
+    def choose(self) -> tuple[int, int]:
+        """Fill `chosen` and `leaving` with what belongs in the index and what does not.
+
+        Return how many pages stay out as twins of their canonical URLs, and as not-found notices.
+        """
         db = self._db
         self._keep_known()
         fit = f"status in ({_MAY_BE_INDEXED}) and not coalesce(noindex, false) and {self._is_allowed()}"
@@ -65,9 +69,19 @@ class Plan:
         sql.keep(db, "fit", f"select *, {_IS_RIVAL} as is_rival from known where {fit}")
         rivals = f"(select *, {_STANDING} as standing from fit where is_rival)"
         find_losers(db, rivals, self._sources.rule(self._job), self._sources.crawldb)
+        keys = f"""
+            select file_index as file, file_row_number as row, {KEYS}
+            from {numbered_rows(self._sources.parses.files, "parse")}
+            where twin_key is not null or not_found_key is not null"""
+        sql.keep(db, "keyed", f"select url, held, {KEYS} from fit join ({keys}) using (file, row)")
+        not_found = find_not_found(self._job, db, "keyed")
+        sql.keep(db, "losers", "select url from losers union all from not_found")
+        twins = find_twins(self._job, db, "(from keyed anti join losers using (url))", "held is not false")
+        db.execute("insert into losers select url from twins; drop table keyed")
         db.execute("create or replace temp view chosen as from fit anti join losers using (url)")
         sql.keep(db, "leaving", "from known anti join chosen using (url) where held is not null")
         db.execute("drop table known")
+        return twins, not_found
 
     def find_due(self) -> int:
         """Fill `due` with the documents that may have changed, and `anchor_texts` with their anchors."""

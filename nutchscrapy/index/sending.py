@@ -32,9 +32,14 @@ class Indexed:
     # How many documents the index would not take, and why not the first. They are sent again next time.
     refused: int = 0
     refusal: str = ""
+    # The pages that stay out because their canonical URL says the same, or they say they were not found.
+    twins: int = 0
+    not_found: int = 0
 
     def __str__(self) -> str:
         done = f"{self.added:,} sent, {self.deleted:,} deleted; {self.where} holds {self.documents:,}"
+        done += f"; {self.twins:,} left out as twins of their canonical URLs" * bool(self.twins)
+        done += f"; {self.not_found:,} left out as not-found pages" * bool(self.not_found)
         return done + (f"; it refused {self.refused:,}, such as {self.refusal}" if self.refused else "")
 
 

@@ -209,7 +209,7 @@ class Indexer:
                 sender.writer.reset()
             self._result.added = 0
         plan = Plan(self._job, db, sources, record, self._recipe)
-        plan.choose()
+        self._result.twins, self._result.not_found = plan.choose()
         if (due := plan.find_due()) and self._options.tell and self._target.writer == LOCAL:
             self._options.tell(f"Indexing {counted(due, 'page')}")
         if due or sql.count(db, "leaving"):
@@ -273,6 +273,8 @@ class Indexer:
                 config.score_power,
                 config.link_score_factor,
                 config.boost_drift,
+                config.skip_twins,
+                config.skip_not_found,
                 list(self._job.scoring.filters),
             ),
         )

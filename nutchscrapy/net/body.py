@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import math
+import re
 from collections.abc import Callable
+
+from aiohttp import ClientPayloadError, StreamReader
 
 from nutchscrapy.config import Config
 from nutchscrapy.net import decompress
 from nutchscrapy.net.budget import FREE_BYTES, ByteBudget
-from nutchscrapy.net.connections import Answer
+from nutchscrapy.net.connections import Answer, unread
+from nutchscrapy.status import DATA_LOST
 
 SIZE_LIMIT = "http.content.limit"
 TIME_LIMIT = "http.time.limit"
+_LAST_WORDS = re.compile(rb"(?i)(?:</(?:html|rss|feed|urlset)>|%%EOF)(?:\s|<!--[^>]*>)*+\Z")
+_TAIL_BYTES = 2048
+_GIB = 1024**3
 _DECODED_PIECES_AT_ONCE = 16
 # Seconds past the deadline, so that a dripping body is cut rather than lost.
 _GRACE = 2.0
@@ -21,7 +28,7 @@ _GRACE = 2.0
 class Transfer:
     """The clock and the memory account of one request."""
 
-    __slots__ = ("_budget", "_chunks", "_deadline", "_silence", "_size", "alarm", "truncated")
+    __slots__ = ("_budget", "_chunks", "_deadline", "_silence", "_size", "alarm", "forgives", "truncated")
 
     def __init__(self, config: Config, budget: ByteBudget, now: float, seconds: float) -> None:
         self._budget = budget
@@ -31,6 +38,8 @@ class Transfer:
         self._chunks: list[bytes] = []
         self.alarm = asyncio.timeout_at(min(now + self._silence, self._deadline))
         self.truncated: str | None = None
+        # Whether a body that ends early is kept, as a browser shows it.
+        self.forgives = False
 
     def close(self) -> None:
         self._budget.release(self)
@@ -52,7 +61,16 @@ class Transfer:
         while not content.at_eof():
             if not content.is_eof():
                 self._wind(loop.time())
-            chunk = await content.readany()
+            try:
+                is_late = self.forgives and chunks and not content.is_eof() and looks_whole(chunks[-1])
+                chunk = await (self._rest(content) if is_late else content.readany())
+            except ClientPayloadError:
+                chunks.append(rest := unread(content)[: limit - size] if keeps else b"")
+                if not (self.forgives and size + len(rest)):
+                    raise
+                self.truncated = DATA_LOST
+                answer.connection.close()
+                break
             if keeps:
                 chunks.append(chunk)
             size += len(chunk)
@@ -66,7 +84,21 @@ class Transfer:
             if keeps and not self._holds(len(chunk)):
                 await self._wait()
         self._chunks = []
-        return _joined(chunks, size - limit) if chunks else b""
+        body = _joined(chunks, size - limit) if chunks else b""
+        surplus = b"" if answer.head.chunked else answer.protocol.surplus
+        is_in_doubt = answer.protocol.was_reset or (surplus.strip() and not surplus.startswith(b"HTTP/"))
+        if is_in_doubt and self.forgives and not (self.truncated or looks_whole(body)):
+            self.truncated = DATA_LOST
+            return (body + surplus)[:limit]
+        return body
+
+    async def _rest(self, content: StreamReader) -> bytes:
+        """A server that has promised too many bytes may keep the connection open after the last one."""
+        try:
+            async with asyncio.timeout(self._silence / 4):
+                return await content.readany()
+        except TimeoutError:
+            raise ClientPayloadError from None
 
     def received(self) -> bytes:
         """What had arrived when `read` failed."""
@@ -100,8 +132,12 @@ class Transfer:
                         self.truncated = TIME_LIMIT
                         break
         except decompress.CutShortError:
-            if not self.truncated:
+            if not (self.truncated or (self.forgives and size)):
                 raise
+            self.truncated = self.truncated or DATA_LOST
+        else:
+            if self.truncated == DATA_LOST and decompress.marks_its_end(encoding, body):
+                self.truncated = None
         return _joined(chunks, size - limit) if self._holds(size) or has_turn else None
 
     def _holds(self, size: int) -> bool:
@@ -120,6 +156,15 @@ class Transfer:
         due = min(now + self._silence, self._deadline + _GRACE)
         if abs(due - (self.alarm.when() or 0)) > min(self._silence / 20, _GRACE / 2):
             self.alarm.reschedule(due)
+
+
+def body_limit(config: Config) -> int:
+    return config.content_limit if config.content_limit >= 0 else _GIB
+
+
+def looks_whole(body: bytes) -> bool:
+    """Whether it ends as a page, a feed or a PDF does."""
+    return bool(_LAST_WORDS.search(body[-_TAIL_BYTES:]))
 
 
 def _joined(chunks: list[bytes], excess: int) -> bytes:

@@ -17,6 +17,7 @@ from typing import Any
 import aiohttp
 from aiohttp.abc import AbstractResolver
 from aiohttp.client_proto import ResponseHandler
+from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.connector import Connection
 from aiohttp.http import RawResponseMessage
 from aiohttp.http_writer import _serialize_headers
@@ -32,6 +33,10 @@ _NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
 _URL = re.compile(r"([^/?#]*(?://[^/?#]*)?)/?([^#]*)")
 
 
+class Expired(aiohttp.ClientError):
+    """A connection that had served before was closed without a byte of the answer."""
+
+
 @dataclass(slots=True)
 class Answer:
     """A response whose body is yet to be read. Its connection must then be released or closed."""
@@ -39,7 +44,11 @@ class Answer:
     head: RawResponseMessage
     content: aiohttp.StreamReader
     connection: Connection
-    peer: str | None
+    protocol: _Protocol
+
+    @property
+    def peer(self) -> str | None:
+        return self.protocol.peer
 
 
 class Pool:
@@ -63,8 +72,11 @@ class Pool:
         await self._connector.close()
 
     def close_idle_tls(self) -> None:
-        for key in [key for key in self._connector._conns if key.is_ssl]:
-            for protocol, _ in self._connector._conns.pop(key):
+        self._close_idle([key for key in self._connector._conns if key.is_ssl])
+
+    def _close_idle(self, keys: list[ConnectionKey]) -> None:
+        for key in keys:
+            for protocol, _ in self._connector._conns.pop(key, ()):
                 protocol.abort()
 
     async def send(
@@ -75,19 +87,38 @@ class Pool:
         tunnel_key = headers.pop("Proxy-Authorization", None) if proxy and url.startswith("https:") else None
         route = self._route(method, origin, proxy, tunnel_key)
         connection = await self._connector.connect(route, [], _NO_TIMEOUT)
+        protocol = connection.protocol
+        assert isinstance(protocol, _Protocol)
+        # Only these may be sent twice.
+        is_reused = protocol.has_served and method in ("GET", "HEAD")
+        protocol.has_served, protocol.has_heard = True, False
         try:
-            protocol = connection.protocol
-            assert isinstance(protocol, _Protocol)
             # Here, since a process may have been paused while it was connecting.
             self._before_sending()
             protocol.send(_written(route, rest, headers, body), is_head=method == "HEAD")
             while True:
                 head, content = await protocol.read()
+                if head.code == 408 and is_reused:  # some servers' word for closing an idle connection
+                    raise Expired
                 if not 100 <= head.code < 200 or head.code == 101:
-                    return Answer(head, content, connection, protocol.peer)
-        except BaseException:
+                    return Answer(head, content, connection, protocol)
+        except BaseException as error:
             connection.close()
+            is_closed = isinstance(error, aiohttp.ServerDisconnectedError | aiohttp.ClientOSError)
+            if isinstance(error, Expired) or (is_closed and is_reused and not protocol.has_heard):
+                self._close_idle([route.connection_key])  # they are as old as this one
+                raise Expired from None
             raise
+
+    async def certificate(self, url: str, proxy: str | None, tunnel_key: str | None) -> bytes:
+        """The one that the server shows, in DER. No request is sent."""
+        route = self._route("GET", _URL.findall(url)[0][0], proxy, tunnel_key)
+        connection = await self._connector.connect(route, [], _NO_TIMEOUT)
+        try:
+            tls = connection.transport and connection.transport.get_extra_info("ssl_object")
+            return (tls and tls.getpeercert(binary_form=True)) or b""
+        finally:
+            connection.close()
 
     def _new_route(
         self, method: str, origin: str, proxy: str | None, tunnel_key: str | None
@@ -107,6 +138,11 @@ class Pool:
         )
 
 
+def unread(content: aiohttp.StreamReader) -> bytes:
+    """What had arrived before an error, which the stream itself no longer gives out."""
+    return b"".join(content._buffer)[content._buffer_offset :]
+
+
 def _written(route: aiohttp.ClientRequest, rest: str, headers: Mapping[str, str], body: bytes) -> bytes:
     fields = route.headers.copy()
     fields.update(headers)
@@ -121,6 +157,9 @@ class _Protocol(ResponseHandler):
     """Mends heads, and bounds what is no body: aiohttp limits each header, but not their sum."""
 
     peer: str | None = None
+    has_served = has_heard = False
+    # Whether a reset has ended the body, and what came with its last bytes but lies past its stated length.
+    was_reset, surplus = False, b""
     # What has arrived of a head; None while none is awaited.
     _head: bytes | None = None
     _body: aiohttp.StreamReader | None = None
@@ -132,6 +171,7 @@ class _Protocol(ResponseHandler):
             self.peer = name[0]
 
     def connection_lost(self, exc: BaseException | None) -> None:
+        self.was_reset = exc is not None and self._body is not None and not self._body.is_eof()
         super().connection_lost(exc)
         self._body = None  # it refers to us, and cycles are rarely collected
 
@@ -149,7 +189,7 @@ class _Protocol(ResponseHandler):
         self.transport.write(request)
 
     def set_response_params(self, **params: Any) -> None:
-        self._head, self._body, self._overhead = b"", None, 0
+        self._head, self._body, self._overhead, self.surplus = b"", None, 0, b""
         super().set_response_params(**params)
 
     def resume_reading(self, resume_parser: bool = True) -> None:
@@ -158,6 +198,7 @@ class _Protocol(ResponseHandler):
             super().resume_reading(resume_parser)
 
     def data_received(self, data: bytes) -> None:
+        self.has_heard = True
         size, before = len(data), self._body.total_bytes if self._body else 0
         while data and self._head is not None:
             data = self._take_head(self._head, data)
@@ -166,6 +207,8 @@ class _Protocol(ResponseHandler):
             super().data_received(data)
         if self._body and self._body.total_bytes > before:
             self._overhead = 0
+            if self._body.is_eof():
+                self.surplus = data[self._body.total_bytes - before :]
             return
         self._overhead += size
         if self._overhead > _HEAD_BYTES and self.transport:

@@ -47,6 +47,11 @@ def pieces(encoding: bytes, data: bytes) -> Iterator[bytes]:
         raise BrokenEncodingError(f"broken {encoding.decode()} encoding: {error}") from error
 
 
+def marks_its_end(encoding: bytes, data: bytes) -> bool:
+    """Whether data that has been decoded without an error must be whole."""
+    return _DECODERS[encoding] is not _gzip or data.startswith(_GZIP_MAGIC)
+
+
 def _slices(data: bytes) -> Iterable[bytes]:
     return (data[start : start + _SLICE] for start in range(0, len(data), _SLICE))
 
@@ -64,8 +69,15 @@ def _inflated(data: bytes, window: int) -> Iterator[bytes]:
             pending = stream.unused_data if stream.eof else stream.unconsumed_tail
             if not pending and (stream.eof or len(piece) < _PIECE):
                 break
-    if not stream.eof:
-        raise CutShortError("the compressed body ends early")
+    if stream.eof:
+        return
+    # Four more bytes reach the trailer's check only if no data is missing. Browsers do without the trailer.
+    try:
+        stream.decompress(b"\xff" * 4)
+    except zlib.error as error:
+        if str(error).endswith(" check"):
+            return
+    raise CutShortError("the compressed body ends early")
 
 
 def _gzip(data: bytes) -> Iterator[bytes]:

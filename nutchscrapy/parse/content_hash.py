@@ -31,6 +31,10 @@ def content_hash(parse: Parse, signature: bytes) -> int:
         # A shop may show its price in a box that is not taken for main text.
         " ".join(_PRICE.findall(parse.text)) if said is not parse.text else "",
     )
+    return hash_of(*parts)
+
+
+def hash_of(*parts: str | None) -> int:
     digest = hashlib.sha1(
         "\0".join(part or "" for part in parts).encode(errors="replace"), usedforsecurity=False
     )

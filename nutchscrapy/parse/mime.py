@@ -81,12 +81,15 @@ _HTML_FRAGMENT = re.compile(
     re.I | re.DOTALL,
 )
 _FEED = re.compile(_PROLOGUE + rb"(?:\s|<\?[^>]*>)*+<(?:(rss)|feed)[\s>]", re.DOTALL)
+_SITEMAP = re.compile(rb"(?:\xef\xbb\xbf|\s|<\?[^>]*>|<!--.*?-->)*+<(?:urlset|sitemapindex)[\s>]", re.DOTALL)
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 
 
 def mime_type(content_type_header: str, url: str, body: bytes) -> str:
     """The type, in lower case and without parameters."""
     declared = _declared(content_type_header)
+    if declared in ("", HTML, PLAIN) and _SITEMAP.match(body, 0, _SNIFFED_BYTES):
+        return XML
     if declared == HTML and body[:1] == b"<":
         return HTML
     magic = _MAGIC_START.match(body)

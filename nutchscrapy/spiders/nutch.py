@@ -56,6 +56,7 @@ class NutchSpider(DrivenSpider):
 
     @classmethod
     def _nutch_create(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        from nutchscrapy.components.rendering import RENDER
         from nutchscrapy.crawl.arguments import NAMES, Arguments
 
         kwargs.pop("_job", None)  # Scrapyd's
@@ -65,6 +66,8 @@ class NutchSpider(DrivenSpider):
             if name in NAMES or not cls._nutch_takes_any_argument
         }
         arguments = Arguments.parse(ours)
+        if ours.get("render") is not None:
+            crawler.settings.set(RENDER, ours["render"], "cmdline")
         for name in kwargs:
             # Any other argument is the spider's own, but a near miss of ours is likelier a slip.
             if (hint := suggestion(name, NAMES, cutoff=0.85)) and not hasattr(cls, name):

@@ -56,7 +56,7 @@ class News:
         copied = f"map_from_entries(list_filter(map_entries(metadata), lambda entry: entry.key in ({keys})))"
         return f"""
             select segment, url, signature as new_signature, parsed, content_hash as new_content_hash,
-                {copied if keys else "null::map(varchar, varchar)"} as parse_metadata
+                is_shell, {copied if keys else "null::map(varchar, varchar)"} as parse_metadata
             from {rows_of(segments, "parse")}"""
 
     def links(self, step: Step[CrawlDb], segments: list[Segment]) -> str:

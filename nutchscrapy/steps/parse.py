@@ -15,7 +15,9 @@ from nutchscrapy.errors import InputError
 from nutchscrapy.parse.content_hash import content_hash
 from nutchscrapy.parse.document import READ_HEADERS, TRUNCATED, Content, Parse
 from nutchscrapy.parse.outlinks import OutlinkPipeline, RawLinks
+from nutchscrapy.parse.page_keys import not_found_key, twin_key
 from nutchscrapy.parse.parsers import Parsers
+from nutchscrapy.parse.shells import MOST_TEXT, is_shell
 from nutchscrapy.parse.signatures import signature_for, signed
 from nutchscrapy.scoring.filters import replaced
 from nutchscrapy.status import REQUEST_KEY, LinkKind, Status
@@ -31,6 +33,7 @@ from nutchscrapy.urls.representative import choose_repr
 NOT_PARSED = "notparsed(0,0)"
 NO_PARSER = "stored but not parsed: "
 MARKED = "marked {} by the site; if it is your own, name its host in NUTCH_PARSER_ROBOTS_IGNORE_HOSTS"
+SHELL = "an empty shell until its scripts run; -a render=auto renders such pages"
 _PARSER_HEADERS = re.compile(rf"\n((?i:content-type|x-robots-tag|{'|'.join(READ_HEADERS)})): ([^\n]*)")
 _said = attrgetter(*schemas.SAID)
 _NO_PARSE = Parse(NOT_PARSED)
@@ -97,6 +100,9 @@ class SegmentParser:
                     self._job.notes[NO_PARSER + mime_type + (f"; {advice}" if advice else "")] += 1
                 if limit := parse.metadata.get(TRUNCATED):
                     self._job.notes[f"cut at {limit}"] += 1
+                is_bare = len(parse.text) <= MOST_TEXT and "html" in mime_type and not parse.refresh
+                if shell := is_bare and is_shell(_content_at(fetched, page).body):
+                    self._job.notes[SHELL] += 1
                 if marks := [mark for mark in ("noindex", "nofollow") if mark in parse.robots]:
                     self._job.notes[MARKED.format(" and ".join(marks))] += 1
                 metadata = {**parse.metadata, TRUNCATED: truncated} if truncated else parse.metadata
@@ -111,6 +117,9 @@ class SegmentParser:
                         signature,
                         *_said(parse),
                         content_hash(parse, signature),
+                        twin_key(parse),
+                        not_found_key(url, parse),
+                        shell,
                     )
                 )
             followed = _NO_PARSE if only_requests else parse

@@ -207,7 +207,8 @@ def _decisions(db: sql.Database, job: Job) -> Iterator[pa.RecordBatch]:
 
 def _fetched_rows(attempts: str, targets: str, config: Config, has_requests: bool) -> str:
     def validator(name: str) -> str:
-        return f"""case when outcome = {Status.FETCH_SUCCESS} then got.{name}
+        # A 304 for an empty shell would keep it from ever being rendered.
+        return f"""case when outcome = {Status.FETCH_SUCCESS} then if(got.is_shell, null, got.{name})
             when outcome in ({Status.FETCH_NOTMODIFIED}, {Status.FETCH_RETRY}) then old.{name}
             end as {name}"""
 

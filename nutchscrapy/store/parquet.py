@@ -15,7 +15,7 @@ from nutchscrapy.errors import StorageError
 # Long, distinct values: a dictionary or statistics would cost time and save nothing.
 _BULKY = frozenset(
     {"body", "text", "main_text", "structured", "description", "canonical", "headers", "title"}
-    | {"signature", "content_hash", "body_size", "body_crc32", "etag", "url", "metadata"}
+    | {"signature", "content_hash", "twin_key", "body_size", "body_crc32", "etag", "url", "metadata"}
 )
 _Rows = TypeVar("_Rows", pa.Table, pa.RecordBatch)
 

@@ -154,6 +154,10 @@ PARSE = pa.schema(
         "signature": pa.binary(),
         **SAID,
         "content_hash": pa.int64(),
+        # See `parse.page_keys`.
+        "twin_key": pa.int64(),
+        "not_found_key": pa.int64(),
+        "is_shell": pa.bool_(),
     }
 )
 

@@ -56,7 +56,8 @@ class Stored:
         if not with_parses:
             return f"(select *, null::integer as parse_file, null::integer as parse_row from {fetches})"
         parses = f"""(
-            select url, parsed, noindex, signature, content_hash, opt_outs, {self._places("parse")}
+            select url, parsed, noindex, signature, content_hash, opt_outs, canonical,
+                twin_key, not_found_key, {self._places("parse")}
             from {numbered_rows(self._files["parse"], "parse")})"""
         return f"(from {fetches} left join {parses} using (url, source))"
 

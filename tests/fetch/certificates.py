@@ -11,29 +11,38 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 
 class Authority:
-    def __init__(self, folder, name="authority"):
+    def __init__(self, folder, name="authority", *, parent=None):
+        """With a parent it is an intermediate, which servers do not send."""
         self._folder, self._name, self._key = folder, name, ec.generate_private_key(ec.SECP256R1())
+        # The URL at which its certificates say that its own can be had.
+        self.address = None
         self.file = folder / f"{name}.pem"
-        self.file.write_bytes(self._signed(name, self._key, x509.BasicConstraints(True, None), 30))
+        usage = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
+        extensions = [x509.BasicConstraints(True, None), usage]
+        self.file.write_bytes((parent or self)._signed(name, self._key, extensions, 30))
 
-    def issue(self, address, days=30, *, others=()):
+    @property
+    def certificate(self):
+        return x509.load_pem_x509_certificate(self.file.read_bytes())
+
+    def issue(self, address, days=30, *, others=(), key=None):
         """A PEM file with a certificate and its key. Negative days make an expired one."""
-        key = ec.generate_private_key(ec.SECP256R1())
+        key = key or ec.generate_private_key(ec.SECP256R1())
         names = x509.SubjectAlternativeName([_named(each) for each in (address, *others)])
         file = self._folder / f"{self._name}-{address}-{days}.pem"
         secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-        file.write_bytes(self._signed(address, key, names, days) + secret)
+        file.write_bytes(self._signed(address, key, [names], days) + secret)
         return file
 
-    def server(self, address, days=30, *, wants_client=False):
+    def server(self, address, days=30, *, wants_client=False, key=None):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(self.issue(address, days))
+        context.load_cert_chain(self.issue(address, days, key=key))
         if wants_client:
             context.verify_mode = ssl.CERT_REQUIRED
             context.load_verify_locations(self.file)
         return context
 
-    def _signed(self, subject, key, extension, days):
+    def _signed(self, subject, key, extensions, days):
         now = datetime.now(UTC)
         builder = x509.CertificateBuilder(
             issuer_name=x509.Name.from_rfc4514_string(f"CN={self._name}"),
@@ -43,8 +52,13 @@ class Authority:
             not_valid_before=now - timedelta(60),
             not_valid_after=now + timedelta(days),
         )
-        certificate = builder.add_extension(extension, critical=False).sign(self._key, hashes.SHA256())
-        return certificate.public_bytes(Encoding.PEM)
+        if self.address:
+            issuers = x509.AuthorityInformationAccessOID.CA_ISSUERS
+            access = x509.AccessDescription(issuers, x509.UniformResourceIdentifier(self.address))
+            extensions = [*extensions, x509.AuthorityInformationAccess([access])]
+        for extension in extensions:
+            builder = builder.add_extension(extension, critical=False)
+        return builder.sign(self._key, hashes.SHA256()).public_bytes(Encoding.PEM)
 
 
 def _named(host):

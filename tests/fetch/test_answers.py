@@ -96,10 +96,9 @@ BROKEN = {
     "not http": b"SSH-2.0-OpenSSH\r\n",
     "no code": b"HTTP/1.1 abc\r\n\r\n",
     "switching": b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n",
-    "cut off": OK + b"Content-Length: 9999\r\n\r\n" + PAGE,
-    "cut off chunks": OK + b"Transfer-Encoding: chunked\r\n\r\nffff\r\n" + PAGE,
+    "no body": OK + b"Content-Length: 9999\r\n\r\n",
     "broken gzip": encoded("gzip", gzip.compress(PAGE)[:12] + b"\xff" * 50),
-    "half a gzip": encoded("gzip", gzip.compress(PAGE)[:50]),
+    "only a gzip header": encoded("gzip", gzip.compress(PAGE)[:11]),
     "broken brotli": encoded("br", b"\xff" * 50),
     "too many layers": encoded("gzip, gzip, gzip, gzip", gzip.compress(PAGE)),
     "huge headers": Reply(200, {"X-A": ["a" * 50_000] * 100}, PAGE),
@@ -184,7 +183,8 @@ def test_a_body_past_a_limit_is_cut_marked_and_parsed(odd, name):
 def test_a_broken_answer_costs_one_request_and_one_retry(odd, name):
     page = odd.first_page(name)
     assert (page.fetches["status"], page.crawldb["retries"]) == ("fetch_retry", 1)
-    assert odd[name].paths() == ["/0"]
+    # These look like a kept connection that has just expired, so a new one is tried.
+    assert odd[name].paths() == ["/0"] * (2 if name in ("reset", "closed") else 1)
 
 
 @pytest.mark.parametrize("location", LOCATIONS)

@@ -23,6 +23,8 @@ _KEEPING = {"duplicate": "-keepDuplicates", "gone": "-keepGone", "noindex": "-ke
 _LEFT_OUT = {
     "duplicate": "with the same content as another",
     "gone": "now gone, redirected or not in the crawldb",
+    "twin": "that their canonical URL repeats (-keepDuplicates keeps them)",
+    "not found": "that only say they were not found (-keepGone keeps them)",
     "noindex": "marked noindex",
     "opted out": "with an AI opt-out",
     "unchanged": "that the earlier export has",

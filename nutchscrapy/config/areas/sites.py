@@ -1,4 +1,4 @@
-"""Properties for what real sites do: action links, robots marks, twins and JavaScript."""
+"""Properties for what real sites do: action links, robots marks and pages that add nothing."""
 
 from __future__ import annotations
 
@@ -12,4 +12,8 @@ class SiteProperties:
         "urlfilter.skip.actions", True, "Skip wikis' and blogs' edit and watch links, whatever the rules.")
     own_hosts: tuple[str, ...] = prop(
         "parser.robots.ignore.hosts", (), "Your own hosts, whose pages' noindex and nofollow are ignored.")
+    skip_twins: bool = prop(
+        "indexer.skip.twins", True, "Leave out of indexes and exports a page that its canonical URL repeats.")
+    skip_not_found: bool = prop(
+        "indexer.skip.notfound", True, "Leave out pages that answer 200 with their site's not-found notice.")
 # fmt: on

@@ -1,0 +1,1 @@
+from tests.fetch.conftest import crawl  # noqa: F401
