@@ -154,8 +154,8 @@ class _Checker:
         server.is_vouched |= vouched
         server.is_seed_site |= is_typed
         headers = self._crawler.settings.getdict(SEED_HEADERS) if is_typed else {}
-        meta = {"verbatim_url": True, "dont_retry": True, SIZE_LIMIT: body_limit(self._config)}
-        request = Request(url, headers=headers, meta=meta)
+        meta = {"verbatim_url": True, "dont_redirect": True, "dont_retry": True}
+        request = Request(url, headers=headers, meta={**meta, SIZE_LIMIT: body_limit(self._config)})
         try:
             await self._crawler.engine.download_async(request)
         except Exception as error:

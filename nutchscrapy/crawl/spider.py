@@ -45,7 +45,11 @@ _OLD_ATTRIBUTES = {
     "max_concurrent_requests": "CONCURRENT_REQUESTS_PER_DOMAIN",
     "user_agent": "USER_AGENT",
 }
-_QUIET = {"LOG_LEVEL": "INFO", "LOG_LEVELS": {"scrapy": "WARNING"}, "LOG_VERSIONS": []}
+_QUIET = {
+    "LOG_LEVEL": "INFO",
+    "LOG_LEVELS": {"scrapy": "WARNING", "scrapy-playwright": "WARNING"},
+    "LOG_VERSIONS": [],
+}
 
 
 class SpiderFeatures(NamedTuple):

@@ -19,7 +19,8 @@ LIFETIME_MS = 86_400_000
 
 # Without a colon, only a path or a single word is a value: anything else is prose.
 _LINE = re.compile(
-    rb"([A-Za-z][A-Za-z_ -]{0,15}?)(?:\s*+[:;=]++(?!//)|\s*+(?=[/*])|\s++(?=(?:https?:)?[^\s:]++$))\s*+(.*)"
+    rb"([A-Za-z]{1,16}?(?:[_ -]{1,3}[A-Za-z]{1,8}?)??)"
+    rb"(?:\s*+[:;=]++(?!//)|\s*+(?=[/*])|\s++(?=(?:https?:)?[^\s:]++$))\s*+(.*)"
 )
 # A file that was written as a web page, or whose lines have run together.
 _LOST_BREAK = re.compile(

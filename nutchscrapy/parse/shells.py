@@ -16,13 +16,18 @@ _UNSEEN = re.compile(
 _CODE = re.compile(rb"<(script|style)\b.*?(?:</\1[^<>]*+>|\Z)", re.DOTALL)
 _TAG = re.compile(rb"<[^<>]*+>|>")
 _LINK = re.compile(rb"<(?:a|area|i?frame)\s")
-# The element that a script fills, with nothing in it but a word such as "Loading".
+# A spinner, or a word such as "Loading", and then the end of the element.
+_PLACEHOLDER = b"|".join(
+    rb"[^<]{0,80}+(?:<(?:div|p|span)\b[^<]{0,80}+){%d}(?:</\w++>\s*+){%d}" % (depth, depth + 1)
+    for depth in range(4)
+)
+# The element that a script fills. Frameworks' own names may hold a placeholder; a common name must be empty.
 _MOUNT = re.compile(
     rb"<(?:(?:div|main|section)\s[^<>]*?\bid=[\"']?_*(?:[\w-]+-)?"
-    rb"(?:next|nuxt|gatsby|svelte|react|vue|root|app|application|mount)(?=[\"'\s>])|\w+-(?:root|app)\b)[^<>]*+>"
-    rb"[^<]{0,80}+(?:<(?:div|p|span|img)\b[^<]{0,80}+){0,3}</"
+    rb"(?:next|nuxt|gatsby|svelte|react|vue|root|app|application|mount)(?=[\"'\s>])|\w+-(?:root|app)\b)"
+    rb"[^<>]*+>(?:%s)"
     rb"|<(?:main|div\s[^<>]*?\bid=[\"']?(?:content|main|page|view|container)[\"']?)(?:\s[^<>]*+)?>\s*+</"
-    rb"|>\s*+loading(?:\.\.\.|\xe2\x80\xa6|&hellip;)\s*+<"
+    rb"|>\s*+loading(?:\.\.\.|\xe2\x80\xa6|&hellip;)\s*+<" % _PLACEHOLDER
 )
 
 

@@ -21,7 +21,16 @@ def check(folder, *arguments, status=0):
 def test_nutchs_layout_with_raw_outlinks(web, tmp_path):
     site, body = web.site(), gzip.compress(PAGE.encode())
     url = site.page("/", body, headers={"Content-Encoding": "gzip"})
-    ran = check(tmp_path, "-dumpText", "-md", "kind=test", "-D", "http.agent.name=picker", url)
+    ran = check(
+        tmp_path,
+        "-dumpText",
+        "-md",
+        "kind=test",
+        "-D",
+        "http.agent.name=picker",
+        "-Dparser.html.links=nutch",
+        url,
+    )
     assert re.sub(r"time = \d+", "time = 0", ran.stdout).split("\n") == [
         *(url, "Version: 5", "Status: success(1,0)", "Title: Orchard", "Outlinks: 3"),
         f"  outlink: toUrl: {url}a.html#top anchor: One",

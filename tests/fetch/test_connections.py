@@ -73,7 +73,7 @@ async def wired(answer=OK, before_sending=lambda: None):
         (
             "http://{}/",
             {"method": "PUT"},
-            "PUT / HTTP/1.1|Host: {}|Content-Length: 0|Content-Type: application/octet-stream||",
+            "PUT / HTTP/1.1|Host: {}|Content-Length: 0||",
         ),
     ],
 )

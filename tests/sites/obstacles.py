@@ -171,7 +171,7 @@ def encoded(body, name="gzip"):
 
 OBSTACLES = {
     "a cookie and a redirect to itself": cookie_gate(to("/page", COOKIE)),
-    "the same, permanent": cookie_gate(to("/page", COOKIE, 301)),
+    "the same, permanent": cookie_gate(to("/page", {**COOKIE, "Cache-Control": "no-store"}, 301)),
     "through /session": cookie_gate(to("/session"), "/session", to("/page", COOKIE)),
     "through a place that is told the way": cookie_gate(to("/w?r=L3A"), "/w?r=L3A", to("/page", COOKIE)),
     "through a test of the cookie": cookie_gate(

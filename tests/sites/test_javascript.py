@@ -43,6 +43,7 @@ def running(code):
         (shell("<script type=application/ld+json>{}</script>"), False),
         (html("Short", "/a", text="Hello") + TAG, False),
         (f"<div id=app><h1>Rendered on the server</h1><a href=/a>a</a></div>{TAG}", False),
+        (f"<div id=app><div><p>Short</p><a href=/a>a</a></div></div>{TAG}", False),
         (f"<div id=app></div><p>{'Words ' * 300}{TAG}", False),
     ],
     ids=lambda value: str(value)[:40],
@@ -141,7 +142,10 @@ def serve_app(site, source, mount):
 
     for path, links in LINKS.items():
         site.route(path, page)
-        site.page("/api" + path, json.dumps({"text": f"{source} at {path}", "links": links}))
+        site.page(
+            "/api" + path,
+            json.dumps({"text": f"This is what the app {source} shows at {path}", "links": links}),
+        )
     return site.url()
 
 
