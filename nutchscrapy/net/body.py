@@ -164,7 +164,8 @@ def body_limit(config: Config) -> int:
 
 def looks_whole(body: bytes) -> bool:
     """Whether it ends as a page, a feed or a PDF does."""
-    return bool(_LAST_WORDS.search(body[-_TAIL_BYTES:]))
+    tail = body[-_TAIL_BYTES:].rstrip()
+    return tail.endswith((b">", b"F")) and bool(_LAST_WORDS.search(tail))
 
 
 def _joined(chunks: list[bytes], excess: int) -> bytes:

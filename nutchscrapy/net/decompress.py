@@ -74,7 +74,7 @@ def _inflated(data: bytes, window: int) -> Iterator[bytes]:
     # Four more bytes reach the trailer's check only if no data is missing. Browsers do without the trailer.
     try:
         stream.decompress(b"\xff" * 4)
-    except zlib.error as error:
+    except zlib.error as error:  # type: ignore[misc]
         if str(error).endswith(" check"):
             return
     raise CutShortError("the compressed body ends early")

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
+from cryptography.x509.oid import AuthorityInformationAccessOID
 from OpenSSL import crypto
 
 _LONGEST_CHAIN = 4
@@ -84,7 +85,7 @@ def _issuer_addresses(certificate: x509.Certificate) -> list[str]:
         access = certificate.extensions.get_extension_for_class(x509.AuthorityInformationAccess).value
     except (ValueError, x509.ExtensionNotFound, x509.DuplicateExtension, x509.UnsupportedGeneralNameType):
         return []
-    issuers = x509.AuthorityInformationAccessOID.CA_ISSUERS
+    issuers = AuthorityInformationAccessOID.CA_ISSUERS
     named = (str(each.access_location.value) for each in access if each.access_method == issuers)
     # An https address could need a certificate of its own in turn.
     return [url for url in named if url.startswith("http://")][:_MOST_ADDRESSES]

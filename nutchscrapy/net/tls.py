@@ -29,15 +29,15 @@ _WITHOUT_RENEGOTIATION_INFO = 0x4
 _UNKNOWN_ISSUER = (20, 21)
 
 
-def tls_context(config: Config, settings: Mapping[Any, Any]) -> ssl.SSLContext:
-    """`settings` are Scrapy's."""
+def tls_context(config: Config, settings: Mapping[Any, Any] | None = None) -> ssl.SSLContext:
+    """With Scrapy's settings it is for crawling, and accepts what browsers do."""
     context = (
         ssl.create_default_context()
         if config.verify_certificates
         else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     )
-    context.options |= _WITHOUT_RENEGOTIATION_INFO | ssl.OP_NO_RENEGOTIATION
-    _apply(settings, context)
+    if settings is not None:
+        _apply(settings, context)
     # Python 3.13 refuses private authorities that browsers accept.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if not config.verify_certificates:
@@ -56,6 +56,7 @@ def tls_context(config: Config, settings: Mapping[Any, Any]) -> ssl.SSLContext:
 
 
 def _apply(settings: Mapping[Any, Any], context: ssl.SSLContext) -> None:
+    context.options |= _WITHOUT_RENEGOTIATION_INFO
     ciphers = settings.get(_CIPHERS_SETTING)
     # Level 1 takes the keys that browsers take. OpenSSL speaks the versions before 1.2 only at level 0.
     level = 0 if settings.get("DOWNLOAD_TLS_MIN_VERSION") in ("TLSv1.0", "TLSv1.1") else 1

@@ -18,7 +18,7 @@ _TAG = re.compile(rb"<[^<>]*+>|>")
 _LINK = re.compile(rb"<(?:a|area|i?frame)\s")
 # A spinner, or a word such as "Loading", and then the end of the element.
 _PLACEHOLDER = b"|".join(
-    rb"[^<]{0,80}+(?:<(?:div|p|span)\b[^<]{0,80}+){%d}(?:</\w++>\s*+){%d}" % (depth, depth + 1)
+    rb"[^<]{0,80}+(?:<(?:div|p|span)\b[^<]{0,80}+){%d}(?:</[\w-]++>\s*+){%d}" % (depth, depth + 1)
     for depth in range(4)
 )
 # The element that a script fills. Frameworks' own names may hold a placeholder; a common name must be empty.

@@ -97,7 +97,7 @@ BROKEN = {
     "no code": b"HTTP/1.1 abc\r\n\r\n",
     "switching": b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n",
     "no body": OK + b"Content-Length: 9999\r\n\r\n",
-    "broken gzip": encoded("gzip", gzip.compress(PAGE)[:12] + b"\xff" * 50),
+    "broken gzip": encoded("gzip", gzip.compress(PAGE)[:10] + b"\xff" * 50),
     "only a gzip header": encoded("gzip", gzip.compress(PAGE)[:11]),
     "broken brotli": encoded("br", b"\xff" * 50),
     "too many layers": encoded("gzip, gzip, gzip, gzip", gzip.compress(PAGE)),
