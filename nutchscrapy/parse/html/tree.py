@@ -103,6 +103,8 @@ def _parse(html: str) -> Document:
 
 def _count_tags(body: bytes) -> int:
     """At least as many as there are. numpy is six times as quick as `bytes.count`."""
+    if len(body) <= 2 * _STEP_TAGS:
+        return len(body) // 2
     return int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord("<")))
 
 
