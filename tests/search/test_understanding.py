@@ -44,6 +44,8 @@ def searcher(tmp_path_factory):
         ("reclaim wasted storage?", "vacuum"),
         ('How do I reclaim "custom format" storage?', "dump"),
         ("Why should I try pg_dump -Fc for the custom format?", "dump"),
+        ("what's a vacuum", "vacuum"),
+        ("pg_dump --format=custom", "dump"),
         ("how do you do", "chatter"),
     ],
 )

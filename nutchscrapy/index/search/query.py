@@ -64,12 +64,13 @@ def parse(query: str) -> list[Clause]:
         else:
             clauses.append(Clause((term,), excluded=bool(match["minus"])))
         operator = ""
-    return [part for clause in clauses for part in _by_script(clause)]
+    return [part for clause in clauses for part in _in_parts(clause)]
 
 
-def _by_script(clause: Clause) -> list[Clause]:
-    """`Python教程` is two words, which need not stand together."""
-    text = clause.terms[0].text
-    if text.isascii() or len(clause.terms) > 1 or not clause.is_plain or not re.search(f"[{UNSPACED}]", text):
+def _in_parts(clause: Clause) -> list[Clause]:
+    """`Python教程` and `--format=custom` are two words each, which need not stand together."""
+    if len(clause.terms) > 1 or not clause.is_plain:
         return [clause]
-    return [Clause((Term(part),)) for part in re.split("([A-Za-z][!-~]*)", text) if part]
+    text = clause.terms[0].text
+    is_mixed = not text.isascii() and re.search(f"[{UNSPACED}]", text)
+    return [Clause((Term(part),)) for part in re.split("([A-Za-z][!-~]*)" if is_mixed else "=", text) if part]

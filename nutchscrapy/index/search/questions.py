@@ -15,12 +15,13 @@ from nutchscrapy.index.search.query import Clause, Term
 # English words that keywords seldom have. Other languages' questions show by their length or their mark.
 _ASKING_WORDS = "how what why when where which who can could should would do does did i me my we our you your"
 _SMALL_WORDS = """a about am an and any are as at be been but by from for get has have if in into is it its
-    make of on or please s so some t than that the their them then there these they this to use using want was
+    make of on or please so some than that the their them then there these they this to use using want was
     way were will with"""
 _ASKING = frozenset(_ASKING_WORDS.split())
 _ENGLISH = _ASKING | frozenset(_SMALL_WORDS.split())
 _MARKS = ("?", "？", "؟")
 _FEWEST_WORDS, _WORDS_OF_A_SENTENCE, _TOO_MANY_FOR_KEYWORDS = 3, 5, 7
+_CONTRACTED = re.compile(r"(?<=\w)(?:(?<!ca)n['’]t|['’](?:s|t|m|d|re|ve|ll))\b")
 _PUNCTUATION = re.compile(r"[-_./:,;()?!¿'’\s]+")
 
 
@@ -34,7 +35,7 @@ class Questions:
         self._own = _ENGLISH if language in ("english", "none") else frozenset()
 
     def is_question(self, query: str, clauses: Sequence[Clause]) -> bool:
-        words = [each.terms[0].text.lower() for each in clauses if each.is_plain]
+        words = [_CONTRACTED.sub("", each.terms[0].text.lower()) for each in clauses if each.is_plain]
         stopped = sum(map(self._says_little, words))
         if len(words) < _FEWEST_WORDS or stopped == len(words):
             return False
@@ -67,7 +68,7 @@ class Questions:
         ]
 
     def _says_little(self, word: str) -> bool:
-        word = word.lower().rstrip("?,")
+        word = _CONTRACTED.sub("", word.lower()).rstrip("?,")
         return word in self._own or not self._unless_stopped(word)
 
 
@@ -77,4 +78,4 @@ def _pieces(text: str) -> Iterator[str]:
         for run in re.findall(f"[{UNSPACED}]+", text):
             yield from map("".join, pairwise(run)) if len(run) > 1 else run
         text = re.sub(f"[{UNSPACED}]", " ", text)
-    yield from _PUNCTUATION.split(text)
+    yield from _PUNCTUATION.split(_CONTRACTED.sub("", text))
