@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -38,6 +40,7 @@ def run(scratch: Path, *, urls: int = 1_800_000, pages: int = 170_000, crawl: st
     folder = Path(crawl) if crawl else made_up_crawl(scratch, urls, 2, pages // 2, as_sites=True)
     ((known, links),) = rows(folder, "select (select count(*) from crawldb), (select count(*) from outlinks)")
     progress(f"{known:,} URLs and {links:,} links")
+    shutil.rmtree(folder / "audit/references", ignore_errors=True)
     figures = [_audit(folder, name) for name in ("the first audit", "a later audit")]
     with serving(folder) as server:
         process = psutil.Process(server.process.pid)
@@ -60,10 +63,16 @@ def _audit(crawl: Path, name: str) -> Figure:
         [sys.executable, "-m", "nutchscrapy", "audit", crawl, "-format", "csv"],
         time.perf_counter(),
     )
+    peak = 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
-        _, status, usage = os.wait4(child.pid, 0)
+        process = psutil.Process(child.pid)
+        while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+            time.sleep(0.1)
+        _, status, usage = ended
         child.returncode = os.waitstatus_to_exitcode(status)
-    wall, megabytes = time.perf_counter() - began, usage.ru_maxrss / 1000
+    wall, megabytes = time.perf_counter() - began, max(usage.ru_maxrss * 1024, peak) / 1e6
     values = [f"{usage.ru_utime + usage.ru_stime:.1f}", f"{wall:.1f}", f"{megabytes:.0f}"]
     is_met = not child.returncode and wall < MOST_AUDIT_SECONDS and megabytes < MOST_AUDIT_MB
     return Figure(name, values, f"within {MOST_AUDIT_SECONDS} s and {MOST_AUDIT_MB:,} MB", is_met)

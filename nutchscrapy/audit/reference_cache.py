@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import signal
 import tempfile
+from collections import deque
+from collections.abc import Generator, Iterable
+from concurrent.futures import Future
+from contextlib import closing
 from pathlib import Path
 
 import pyarrow as pa
@@ -21,7 +26,9 @@ from nutchscrapy.version import __version__
 
 _SCHEMAS = {"pages": PAGES, "links": LINKS}
 _PAGES_PER_SHARD = 100_000
-_BYTES_PER_FILE = 64 * 1024 * 1024
+# Fewer pages are read sooner than processes start.
+_PAGES_PER_PROCESS, _MOST_PROCESSES = 10_000, 4
+_BYTES_PER_FILE = 32 * 1024 * 1024
 # An audit with -since needs two versions of a page.
 _MOST_PER_CURRENT_PAGE = 3
 
@@ -56,14 +63,38 @@ def cached_references(
                 wanted = f"from {cache.rows(role)} semi join fetched using (page)"
                 cache.stage({role: [cache.save_query(now.db, role, wanted)]})
         waiting: list[tuple[pa.Table, pa.Table]] = []
-        for shard in stored.shards(now.db, missing(cache), _PAGES_PER_SHARD):
-            for piece in shard.pages(("body", "headers", "truncated")):
+        shards = stored.shards(now.db, missing(cache), _PAGES_PER_SHARD)
+        pieces = (piece for shard in shards for piece in shard.pages(("body", "headers", "truncated")))
+        with closing(_read_all(pieces, sql.count(now.db, missing(cache)), config, rules)) as results:
+            for read in results:
                 sql.check(now.db)
-                waiting.append(read_references(piece, config, rules))
+                waiting.append(read)
                 if sum(table.nbytes for pair in waiting for table in pair) > _BYTES_PER_FILE:
                     _commit(cache, waiting)
         _commit(cache, waiting)
         return now.pins.enter_context(ReferenceCache.read(cache.folder))
+
+
+def _read_all(
+    pieces: Iterable[pa.Table], pages: int, config: Config, rules: UrlRules
+) -> Generator[tuple[pa.Table, pa.Table]]:
+    if (processes := min(pages // _PAGES_PER_PROCESS, _MOST_PROCESSES)) > 1:
+        # Not multiprocessing, which would fork our locks or run the user's script again.
+        from loky import ProcessPoolExecutor, cpu_count
+
+        processes = min(processes, cpu_count())
+    if processes < 2:
+        yield from (read_references(piece, config, rules) for piece in pieces)
+        return
+    # Ctrl-C is for us alone. Should we be killed, the idle processes end by the timeout.
+    quiet = (signal.SIGINT, signal.SIG_IGN)
+    with ProcessPoolExecutor(processes, timeout=30, initializer=signal.signal, initargs=quiet) as pool:
+        running: deque[Future[tuple[pa.Table, pa.Table]]] = deque()
+        for piece in pieces:
+            running.append(pool.submit(read_references, piece, config, rules))
+            if len(running) > 2 * processes:
+                yield running.popleft().result()
+        yield from (each.result() for each in running)
 
 
 def _writer(now: Snapshot, folder: Folder) -> ReferenceCache:

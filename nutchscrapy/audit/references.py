@@ -107,7 +107,7 @@ def read_references(fetched: pa.Table, config: Config, rules: UrlRules) -> tuple
         open_inert_markup(tree := read.tree)
         head = Head(tree, url, parse := Parse(base=url, encoding=read.encoding), directives.names)
         read_headers(content, parse)
-        ids = None if truncated or read.cut_at else _values(tree, "//@id") + _values(tree, "//a/@name")
+        ids = None if truncated or read.cut_at else _values(tree, "//@id | //a/@name")
         pages.append((page, parse.title, head.description, len(body), ids, bool(parse.refresh)))
         others = list(dict.fromkeys(_references(tree)))
         others += [(parse.refresh[0], "refresh", None)] if parse.refresh else []
@@ -115,10 +115,10 @@ def read_references(fetched: pa.Table, config: Config, rules: UrlRules) -> tuple
         directives.obey([*head.directives, *content.robots_tags], parse, url)
         # Each relative link repeats its base, so a small page could otherwise resolve to gigabytes.
         most = _MOST_REPEATED_BYTES // len(parse.base)
-        anchors = list(dict.fromkeys(_values(tree, "//a/@href") + _values(tree, "//area/@href")))[:most]
+        anchors = _values(tree, "//a/@href | //area/@href")[:most]
         marked = tree.select(f":is(a, area)[rel]:is({NOFOLLOW})")
         nofollow = set(anchors if "nofollow" in parse.robots else addresses_of(marked))
-        flags = list(map(nofollow.__contains__, anchors))
+        flags = [href in nofollow for href in anchors] if nofollow else [False] * len(anchors)
         found = _Found(page, parse.base, parse.encoding, anchors, flags, others[:most])
         waiting.append(found)
         if (size := size + len(found.base) * (len(found.anchors) + len(found.others))) > _MOST_REPEATED_BYTES:

@@ -124,6 +124,13 @@ def test_pages_are_parsed_once_and_a_locked_cache_is_no_obstacle(damaged, found,
 
 
 @pytest.mark.ci
+def test_many_pages_are_read_by_several_processes(damaged, tmp_path, monkeypatch):
+    copy = shutil.copytree(damaged.crawl, tmp_path / "copy", ignore=shutil.ignore_patterns("audit"))
+    monkeypatch.setattr(reference_cache, "_PAGES_PER_PROCESS", 1)
+    assert audit(copy) == audit(damaged.crawl)
+
+
+@pytest.mark.ci
 def test_a_second_night(tmp_path, web):
     site = web.site()
 

@@ -56,7 +56,11 @@ def test_filters_sorting_and_pages(server, site):
 
     assert paths(outcome="failed", sort="http", order="desc") == ["/bad", "/lost", "/lost-too"]
     assert paths(http=404, text=" TOO ", host=site.url(), depth=2, round="") == ["/lost-too"]
-    assert (paths(status="db_redir_perm"), paths(host="other.test"), paths(text="'%")) == (["/moved"], [], [])
+    assert (paths(status="db_redir_perm"), paths(host="other.test"), paths(text="'%é(.")) == (
+        ["/moved"],
+        [],
+        [],
+    )
     last = server.get("/urls", crawlId="listed", depth=3, page=2).text
     assert re.findall(r">http[^<]*/later/(\d+)<", last) == [f"{number}" for number in range(100, 150)]
     assert ("150 URLs" in last, 'rel="prev"' in last, 'rel="next"' in last) == (True, True, False)
