@@ -96,19 +96,19 @@ class Browser:
             with suppress(Exception):  # Ctrl-C has reached the browser too
                 await self._playwright.close()
 
-    async def render(self, request: Request, document: Response, *, is_alone: bool = False) -> Response:
-        """A page that `is_alone` shares no cookies or storage with another."""
+    async def render(self, request: Request, document: Response, *, is_shell: bool = False) -> Response:
+        """A shell gets time to fill itself, and shares no cookies or storage with another page."""
         self._launched = self._launched or asyncio.create_task(self._launch())
         await asyncio.shield(self._launched)
         server = await self._requests.server_of(request.url)
         self._fetcher.politeness.charge(server.queue, server.queue)  # for the page itself
         unwanted = self._playwright.abort_request
         traffic = PageTraffic(self._parts, self._requests, server, request, document, unwanted)
-        context = f"page {next(self._numbers)}" if is_alone and not self._has_contexts else None
+        context = f"page {next(self._numbers)}" if is_shell and not self._has_contexts else None
         seconds = request.meta.get("download_timeout", self._fetcher.config.time_limit)
         try:
             async with self._room, asyncio.timeout(seconds if seconds > 0 else None):
-                shown = await self._show(request, traffic, context)
+                shown = await self._show(request, traffic, context, is_shell)
         except (TimeoutError, PlaywrightError) as error:
             if traffic.page:
                 with suppress(PlaywrightError):
@@ -138,7 +138,9 @@ class Browser:
             self._fetcher.stop.fail(InputError(f"the browser cannot start ({first_line(error)}): {advice}"))
             raise
 
-    async def _show(self, request: Request, traffic: PageTraffic, context: str | None) -> Response:
+    async def _show(
+        self, request: Request, traffic: PageTraffic, context: str | None, is_shell: bool
+    ) -> Response:
         theirs = request.meta.get("playwright_page_init_callback")
 
         async def prepare(page: Page, sent: Request) -> None:
@@ -149,7 +151,7 @@ class Browser:
 
         meta = {**request.meta, "playwright": True, "playwright_page_init_callback": prepare}
         meta |= {"playwright_context": context} if context else {}
-        meta.setdefault("playwright_page_methods", [PageMethod(traffic.settle)])
+        meta.setdefault("playwright_page_methods", [PageMethod(traffic.settle, is_shell)])
         sent = request.replace(meta=meta, headers={}, method="GET", body=b"")
         try:
             shown: Response = await self._playwright.download_request(sent)

@@ -18,6 +18,7 @@ from nutchscrapy.components.logins.logout_guard import harm_of
 from nutchscrapy.components.stored_requests import CREDENTIAL_NAME
 from nutchscrapy.components.sub_requests import Paused, Refused, SubRequests
 from nutchscrapy.net.guard import REFUSAL, PrivateAddressError
+from nutchscrapy.parse.shells import is_shell
 from nutchscrapy.urls.hosts import origin_of, site_of
 from nutchscrapy.urls.resolve import resolve
 
@@ -58,7 +59,9 @@ class PageTraffic:
         self._url, self._origin = request.url, origin_of(request.url)
         self._proxy = request.meta.get("proxy")
         self._headers = {
-            str(name).lower(): str(value) for name, value in request.headers.to_unicode_dict().items()
+            name.decode().lower(): b", ".join(values).decode(errors="replace")
+            for name, values in request.headers.items()
+            if values
         }
         self._document: Response | None = document
         self._is_private = document.ip_address is not None and fetcher.guard.is_private(document.ip_address)
@@ -76,15 +79,25 @@ class PageTraffic:
         self.page = page
         await page.route("**", self._answer)
 
-    async def settle(self, page: Page) -> None:
-        """Wait until the page has stopped asking for things."""
+    async def settle(self, page: Page, must_fill: bool) -> None:
+        """Wait until the page has stopped asking for things, and if it `must_fill`, is no longer a shell."""
         began, queue = monotonic(), self._server.queue
         longest = min(_PACED_SECONDS, max(self._fetcher.config.time_limit / 2, _SETTLING_SECONDS))
         self._last_answer = began
-        while (self._pending or monotonic() < self._last_answer + _SILENCE_SECONDS) and not self.is_held_up:
+        while not self.is_held_up:
             if monotonic() - began > (longest if self._requests.is_pacing(queue) else _SETTLING_SECONDS):
                 return
+            if self._is_silent:
+                # Asking also waits for a script that is still running, and may be about to send a request.
+                is_empty = must_fill and not self.moved_to and await _is_shell(page)
+                if self._is_silent and not is_empty:
+                    return
+                await asyncio.sleep(_SILENCE_SECONDS / 2)
             await asyncio.sleep(_SILENCE_SECONDS / 10)
+
+    @property
+    def _is_silent(self) -> bool:
+        return not self._pending and monotonic() >= self._last_answer + _SILENCE_SECONDS
 
     def close(self) -> None:
         """What is still waiting for its turn is not sent."""
@@ -189,6 +202,13 @@ class PageTraffic:
         }
         cookies = merged_cookies(ours.get("cookie"), headers.get("cookie"))
         return ours | headers | ({"cookie": cookies} if cookies else {})
+
+
+async def _is_shell(page: Page) -> bool:
+    try:
+        return is_shell((await page.content()).encode(errors="replace"))
+    except PlaywrightError:  # it is on its way elsewhere
+        return True
 
 
 async def _fulfil(route: Route, response: Response) -> None:

@@ -61,7 +61,7 @@ class Rendering:
             return document
         if not (is_shell(document.body) and self._gains.may_pay(task.server.origin)):
             return document
-        rendered = await self._started().render(request, document, is_alone=True)
+        rendered = await self._started().render(request, document, is_shell=True)
         self._gains.note(task.server.origin, has_paid=_has_gained(document, rendered))
         return rendered
 

@@ -27,7 +27,8 @@ def shell(code="", mount="root"):
 
 
 def running(code):
-    return shell(f"<script>const show = text => root.append(text); (async () => {{ {code} }})()</script>")
+    show = "const show = text => root.append('Long enough to be a page of its own. ' + text);"
+    return shell(f"<script>{show} (async () => {{ {code} }})()</script>")
 
 
 @pytest.mark.parametrize(
@@ -96,6 +97,7 @@ def polite(tmp_path_factory):
         crawl.seed("remembers", 2, always(200, None, running(marking))).page(
             "/app.css", headers={"Content-Type": "text/css"}
         )
+        crawl.seed("late", 1, always(200, None, running("setTimeout(show, 1500, 'Shown')")))
         yield crawl.run({"DOWNLOAD_DELAY": DELAY}, render="auto")
 
 
@@ -125,6 +127,9 @@ class TestSubRequests:
         site = polite["busy"]
         assert site.gaps()[site.paths().index("/data") + 1] >= 2
         assert site.paths().count("/data") == 2 and "Shown" in texts(polite, "busy")["/0"]
+
+    def test_a_shell_that_fills_itself_late_is_waited_for(self, polite):
+        assert "Shown" in texts(polite, "late")["/0"] and "Warning" not in polite.log
 
     def test_pages_share_styles_but_no_cookies_or_storage(self, polite):
         assert sorted(polite["remembers"].paths()) == ["/0", "/1", "/app.css"]
