@@ -26,7 +26,8 @@ _MOUNT = re.compile(
     rb"<(?:(?:div|main|section)\s[^<>]*?\bid=[\"']?_*(?:[\w-]+-)?"
     rb"(?:next|nuxt|gatsby|svelte|react|vue|root|app|application|mount)(?=[\"'\s>])|\w+-(?:root|app)\b)"
     rb"[^<>]*+>(?:%s)"
-    rb"|<(?:main|div\s[^<>]*?\bid=[\"']?(?:content|main|page|view|container)[\"']?)(?:\s[^<>]*+)?>\s*+</"
+    rb"|<(?:main|(?:div|section)\s[^<>]*?\bid=[\"']?(?:content|main|page|view|container)[\"']?)"
+    rb"(?:\s[^<>]*+)?>\s*+</"
     rb"|>\s*+loading(?:\.\.\.|\xe2\x80\xa6|&hellip;)\s*+<" % _PLACEHOLDER
 )
 

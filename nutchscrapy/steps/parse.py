@@ -100,7 +100,11 @@ class SegmentParser:
                     self._job.notes[NO_PARSER + mime_type + (f"; {advice}" if advice else "")] += 1
                 if limit := parse.metadata.get(TRUNCATED):
                     self._job.notes[f"cut at {limit}"] += 1
-                is_bare = len(parse.text) <= MOST_TEXT and "html" in mime_type and not parse.refresh
+                is_bare = (
+                    len(parse.text) <= MOST_TEXT
+                    and "html" in mime_type
+                    and not (parse.refresh or parse.noindex)
+                )
                 if shell := is_bare and is_shell(_content_at(fetched, page).body):
                     self._job.notes[SHELL] += 1
                 if marks := [mark for mark in ("noindex", "nofollow") if mark in parse.robots]:

@@ -38,6 +38,7 @@ def running(code):
         (f"<nav><a href=/>Home</a></nav><div id=__next></div><footer>{'Terms ' * 90}</footer>{TAG}", True),
         (f"<a href=/>Home</a><app-root><p>Please wait</p></app-root>{TAG}", True),
         (f"<a href=/>Home</a><div id=content> </div>{TAG}", True),
+        (f"<a href=/>Home</a><section id='main'></section>{TAG}", True),
         (f"<a href=/>Home</a><ul><li>Loading…</ul>{TAG}", True),
         (f"<div class=x></div><script>{'a<b;' * 9999}</script>", True),
         (shell(), False),
