@@ -23,7 +23,7 @@ from twisted.python.failure import Failure
 
 from nutchscrapy.components import scrapy_private, stored_requests
 from nutchscrapy.components.departures import MetaCheck
-from nutchscrapy.components.duplicates import Spellings, StartRequests
+from nutchscrapy.components.duplicates import Spellings, StartRequests, Ways
 from nutchscrapy.components.refusals import Deferral
 from nutchscrapy.components.requests import announce, decodable, drop_our_notes
 from nutchscrapy.components.shared_values import SharedValues, mutable_values
@@ -148,6 +148,7 @@ class Callbacks:
         self._fetcher = fetcher
         # The fingerprints of the requests that callbacks have had sent at once.
         self._seen: set[bytes] = set()
+        self._ways = Ways()
         # A page that is fetched again after a recall must have its requests sent again.
         fetcher.stop.on_change(lambda: self.forget_requests() if fetcher.stop.is_running else None)
         self._reported = 0
@@ -175,11 +176,12 @@ class Callbacks:
     async def run(
         self, request: Request, result: Response | BaseException, *, vouches: bool, visit: Visit | None = None
     ) -> Visit:
-        visit = visit or Visit(request.url)
+        visit, tokens = visit or Visit(request.url), self.shared.tokens_of(request)
         self._spawn(visit, self._scrape(visit, request, result, vouches))
         await visit.finish()
         for url, stored in self.settle(visit.unsettled).items():
             visit.found[url] = visit.found[url]._replace(request=stored)
+        self.shared.release(tokens)
         return visit
 
     async def repeat(self, request: Request, vouches: bool, *, calls_back: bool) -> str | None:
@@ -249,7 +251,7 @@ class Callbacks:
             self._spawn(context.visit, self._fetch_now(context.visit, request))
         elif context and not request.dont_filter and (stored := self.encode(request)) is not None:
             url = self._spellings.first(request.url)
-            if url not in context.visit.found:
+            if url not in context.visit.found and self._ways.admits(url, is_stored=True):
                 anchor = str(request.meta.get("link_text", "")).strip()
                 context.visit.found[url] = Found(url, anchor, stored, context.vouches)
                 if any(mutable_values(request)):
@@ -268,6 +270,12 @@ class Callbacks:
             return stored_requests.encode(request, self._crawler.spider, self.shared.tokens_of(request))
         except UnstorableRequest:
             return None
+
+    def note_start(self, request: Request) -> None:
+        """It has been stored, though no callback made it."""
+        self.starts.add(request)
+        if not request.dont_filter:
+            self._ways.admits(self._spellings.first(request.url), is_stored=True)
 
     def settle(self, requests: dict[T, Request]) -> dict[T, str]:
         """Their stored forms, now that the code which made them has ended."""
@@ -292,10 +300,14 @@ class Callbacks:
 
     def forget_requests(self) -> None:
         self._seen.clear()
+        self._ways.clear()
 
     def _is_new(self, request: Request) -> bool:
         if request.dont_filter or request.meta.pop("skip_dupefilter_once", False):
             return True
+        is_get = request.method == "GET" and not request.body
+        if is_get and not self._ways.admits(self._spellings.first(request.url), is_stored=False):
+            return False
         fingerprint = self._crawler.request_fingerprinter.fingerprint(request)
         is_new = fingerprint not in self._seen
         self._seen.add(fingerprint)

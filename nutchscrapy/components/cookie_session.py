@@ -9,14 +9,14 @@ from __future__ import annotations
 import asyncio
 import logging
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import TYPE_CHECKING, Self
 
 from scrapy.utils.httpobj import urlparse_cached
 
 from nutchscrapy import clock
 from nutchscrapy.components.callbacks import Callbacks, is_logging_in, note_cookies
-from nutchscrapy.components.requests import RequestBuilder
+from nutchscrapy.components.requests import NOT_MODIFIED, WANTED_WHOLE, RequestBuilder
 from nutchscrapy.components.wiring import TASK, parts_of
 from nutchscrapy.errors import NutchError
 from nutchscrapy.fetch.tasks import AwaitedTask, PageTask
@@ -36,6 +36,7 @@ logger = logging.getLogger("nutchscrapy")
 
 _MOST_PER_PAGE = 50
 _MOST_REPORTED = 8
+_FIRST_CHANGES = 10
 # A page's fetch time is taken a moment after its cookies are.
 _UNTIL_RECORDED = 50
 
@@ -46,6 +47,7 @@ class CookieSessionMiddleware:
     def __init__(self, crawler: Crawler, fetcher: Fetcher, callbacks: Callbacks) -> None:
         self._crawler, self._fetcher, self._callbacks = crawler, fetcher, callbacks
         self._values: dict[str, int] = {}
+        self._changes: Counter[str] = Counter()
         # When this process last had each cookie set.
         self._set_at: dict[str, int] = {}
         self._has_others_pages = True
@@ -60,7 +62,13 @@ class CookieSessionMiddleware:
     def process_response(self, request: Request, response: Response) -> Response:
         task = request.meta.get(TASK)
         if isinstance(task, PageTask) and b"Set-Cookie" in response.headers:
-            task.cookies += tuple(self._changed_by(request, response))
+            task.cookies += tuple(names := self._changed_by(request, response))
+            self._changes.update(names)
+            # A 304 need not set them again. A cookie that changes with every page will not be missed.
+            if NOT_MODIFIED not in request.meta and any(
+                self._changes[name] <= _FIRST_CHANGES for name in names
+            ):
+                request.meta[WANTED_WHOLE] = True
         elif isinstance(task, AwaitedTask):
             names = self._changed_by(request, response)
             if not is_logging_in():  # which every process does for itself

@@ -51,6 +51,21 @@ class Spellings:
         return self._first.setdefault(hash((path, *parameters)), url)
 
 
+class Ways:
+    """A URL is not both stored and fetched at once: the later request is a duplicate."""
+
+    def __init__(self) -> None:
+        self._is_stored: dict[int, bool] = {}
+
+    def admits(self, url: str, *, is_stored: bool) -> bool:
+        if len(self._is_stored) >= _MOST_SPELLINGS:
+            self.clear()
+        return self._is_stored.setdefault(hash(url.partition("#")[0]), is_stored) is is_stored
+
+    def clear(self) -> None:
+        self._is_stored.clear()
+
+
 def _address(request: Request) -> str:
     url = request.url.partition("#")[0]
     return url if url.count("/") > 2 else url + "/"

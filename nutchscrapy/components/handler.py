@@ -193,10 +193,11 @@ class NutchDownloadHandler:
             "protocol": "HTTP/1.1" if answer.head.version.minor else "HTTP/1.0",
         }
         response: Response
+        url = request.url.partition("#")[0]
         if body_file:
-            response = BodyFileResponse(request.url, status, body_file=body_file, **known)
+            response = BodyFileResponse(url, status, body_file=body_file, **known)
         else:
-            response = _response_class(received, request.url, body)(request.url, status, body=body, **known)
+            response = _response_class(received, url, body)(url, status, body=body, **known)
         response.headers = received
         if download and download.stop and download.stop.fail:
             download.stop.response = response

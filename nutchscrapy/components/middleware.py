@@ -18,7 +18,7 @@ from nutchscrapy.components.download_options import CUT_FLAGS
 from nutchscrapy.components.logins.evidence import LoginEvidence
 from nutchscrapy.components.redirect_chains import CHAIN, HOP, RedirectChains
 from nutchscrapy.components.refusals import outcome_of, raise_if
-from nutchscrapy.components.requests import NOT_MODIFIED, raw_headers, retry_limit
+from nutchscrapy.components.requests import NOT_MODIFIED, WANTED_WHOLE, raw_headers, retry_limit
 from nutchscrapy.components.stored_requests import OUR_SLOT, has_own_slot
 from nutchscrapy.components.wiring import TASK, Parts, parts_of
 from nutchscrapy.fetch import outcomes
@@ -112,7 +112,9 @@ class FrontierMiddleware:
         outcome = outcomes.of_response(task.url, 200 if is_page else status, headers, body, cut)
         if is_page:
             outcome.http_status, outcome.etag, outcome.last_modified = status, None, None
-        if has_callbacks and b",".join(headers.get(b"Vary", ())).lower() not in (b"", b"accept-encoding"):
+        if has_callbacks and request.meta.pop(WANTED_WHOLE, False):
+            outcome.etag = outcome.last_modified = None
+        elif has_callbacks and b",".join(headers.get(b"Vary", ())).lower() not in (b"", b"accept-encoding"):
             outcome.last_modified = None  # a date cannot tell one language or session from another
         if self._retry_codes is not None and not isinstance(task, RobotsTask):
             outcome.is_worth_retrying = status in self._retry_codes

@@ -85,7 +85,7 @@ class PagePipeline:
     async def replay(self, listed: Listed, got: Outcome) -> Visit:
         """Give a stored page to its callback."""
         request = self._stored_request(listed)
-        response = response_from(request.url, got.headers or "", got.body or b"")
+        response = response_from(request.url.partition("#")[0], got.headers or "", got.body or b"")
         return await self._visit(listed, got, request, response, [])
 
     def _stored_request(self, listed: Listed) -> Request:

@@ -35,6 +35,8 @@ _SPIDERS_META = {"verbatim_url": True, "dont_redirect": True}
 _VALIDATORS = frozenset({"If-None-Match", "If-Modified-Since"})
 # The meta key for the 304 that a stored page stands in for.
 NOT_MODIFIED = "_nutch_not_modified"
+# The meta key that marks an answer for which no 304 may stand in later.
+WANTED_WHOLE = "_nutch_wanted_whole"
 _OWN_META, _ADDED_HEADERS = "_nutch_own_meta", "_nutch_added_headers"
 # The meta keys for the row's URL as the spider spelt it, and for the names of the spider's headers.
 OWN_URL, OWN_HEADERS = "_nutch_url", "_nutch_headers"

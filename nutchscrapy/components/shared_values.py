@@ -1,4 +1,4 @@
-"""Keeps one list, dict or item the same object for all the stored Requests that were given it."""
+"""Gives a stored Request's callback the very list, dict or item that the Request was given."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _MOST_VALUES = 100_000
 _IMMUTABLE = (str, int, float, bytes, tuple, frozenset, type(None))
+# Begins the token of a value that several Requests were given together.
+_SEVERAL = "+"
 
 
 def mutable_values(request: Request) -> Iterator[tuple[str, Any, Any]]:
@@ -34,14 +36,18 @@ class SharedValues:
     def __init__(self) -> None:
         self._values: dict[str, Any] = {}
         self._tokens: dict[int, str] = {}
+        # For each token that this process has made, how many of its Requests are yet to be answered.
+        self._holders: Counter[str] = Counter()
 
     def note(self, requests: Iterable[Request]) -> None:
-        """Give a token to each value that several of them hold."""
         held = [value for request in requests for _, _, value in mutable_values(request)]
-        holders = Counter(map(id, held))
-        for value in held:
-            if holders[id(value)] > 1 and id(value) not in self._tokens:
-                self._keep(secrets.token_hex(8), value)
+        counts = Counter(map(id, held))
+        for key, value in {id(value): value for value in held}.items():
+            if key not in self._tokens:
+                self._keep(token := _SEVERAL * (counts[key] > 1) + secrets.token_hex(8), value)
+                self._holders[token] = counts[key]
+            elif self._tokens[key] in self._holders:
+                self._holders[self._tokens[key]] += counts[key]
 
     def tokens_of(self, request: Request) -> list[tuple[str, str, str]]:
         values = mutable_values(request) if self._tokens else ()
@@ -50,11 +56,23 @@ class SharedValues:
     def restore(self, stored: dict[str, Any], tokens: Iterable[tuple[str, str, str]]) -> None:
         """In a process that lacks the object, the first copy to be read becomes it."""
         for place, key, token in tokens:
-            if token not in self._values:
+            if token in self._values:
+                stored[place][key] = self._values[token]
+            elif token.startswith(_SEVERAL):
                 self._keep(token, stored[place][key])
-            stored[place][key] = self._values[token]
+
+    def release(self, tokens: Iterable[tuple[str, str, str]]) -> None:
+        """Their Request's callback has ended."""
+        for _, _, token in tokens:
+            if self._holders[token] == 1:
+                self._forget(token)
+            elif token in self._holders:
+                self._holders[token] -= 1
 
     def _keep(self, token: str, value: Any) -> None:
         if len(self._values) >= _MOST_VALUES:
-            del self._tokens[id(self._values.pop(next(iter(self._values))))]
+            self._forget(next(iter(self._values)))
         self._values[token], self._tokens[id(value)] = value, token
+
+    def _forget(self, token: str) -> None:
+        del self._tokens[id(self._values.pop(token))], self._holders[token]

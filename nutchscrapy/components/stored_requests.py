@@ -27,7 +27,7 @@ _CREDENTIAL_META = ("http_user", "http_pass", "cookiejar", "allow_offsite")
 # A list is checked against robots.txt before its Requests are read.
 _FETCHED_AT_ONCE = ("skip_dupefilter_once", "body_file", "dont_obey_robotstxt")
 # Narrower than for headers, since a spider's own values go by names such as `key`, `author` or `page_token`.
-_SECRET_KEY = re.compile("passw|secret(?!ar)|api[_-]?key|(api|access|auth)[_-]?token", re.IGNORECASE)
+SECRET_KEY = re.compile("passw|secret(?!ar)|api[_-]?key|(api|access|auth)[_-]?token", re.IGNORECASE)
 # What Scrapy notes about one download, which a spider that copies `response.meta` passes on unawares.
 _PASSING_META = re.compile(
     "nutch_task$|download_latency$|_(nutch_|login_|for_login|had_login|auth_proxy|scheme_proxy|dont_cache|download_slot)"
@@ -80,7 +80,7 @@ def is_storable(request: Request) -> bool:
 def _names_a_secret(meta: tuple[Any, ...], cb_kwargs: tuple[str, ...], headers: tuple[bytes, ...]) -> bool:
     return (
         any(name in meta for name in _CREDENTIAL_META)
-        or any(_SECRET_KEY.search(str(name)) for name in (*meta, *cb_kwargs))
+        or any(SECRET_KEY.search(str(name)) for name in (*meta, *cb_kwargs))
         or any(CREDENTIAL_NAME.search(name.decode("latin-1")) for name in headers)
     )
 
@@ -168,8 +168,19 @@ def _as_json(value: Any) -> Any:
     if path == _PAGE_METHOD:
         return {_TYPE: path, "value": _as_json([value.method, value.args, value.kwargs])}
     if not isinstance(value, dict) and ItemAdapter.is_item(value) and "<locals>" not in path:
-        return {_TYPE: path, "value": _as_json(dict(ItemAdapter(value)))}
+        fields = dict(ItemAdapter(value))
+        stored = _as_json(fields)
+        if _is_made_from(kind, fields):
+            return {_TYPE: path, "value": stored}
     raise UnstorableRequest
+
+
+def _is_made_from(kind: type, fields: dict[str, Any]) -> bool:
+    """An item's constructor may lack a field, or convert one."""
+    try:
+        return dict(ItemAdapter(kind(**fields))) == fields
+    except Exception:
+        return False
 
 
 def _revived(stored: dict[str, Any]) -> Any:

@@ -44,6 +44,8 @@ class Arguments:
     refetch: int | None = None
     # Whether a spider with callbacks fetches exactly what it requests, instead of what is due.
     wants_pass: bool = False
+    # A digest of the arguments that are the spider's own.
+    own: str = ""
     scope: str | None = None
     conf: str | None = None
     workers: int = 1

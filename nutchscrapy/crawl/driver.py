@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from scrapy import signals
 from scrapy.settings import default_settings
 
+from nutchscrapy import clock
 from nutchscrapy.components import departures
 from nutchscrapy.components.callbacks import Callbacks
 from nutchscrapy.components.engine import ScrapyEngine
@@ -48,8 +49,12 @@ class Driver:
         self, crawler: Crawler, config: Config, features: SpiderFeatures, spider: DrivenSpider
     ) -> None:
         self.crawler, self.features = crawler, features
-        if (features.has_callbacks or features.may_have_callbacks) and not features.follows_outlinks:
+        calls_back = features.has_callbacks or features.may_have_callbacks
+        if calls_back and not features.follows_outlinks:
             config = _as_scrapy_would(config)
+        is_pass = calls_back and features.wants_pass
+        if is_pass and config.max_failures == Config().max_failures:
+            config = replace(config, max_failures=-1)  # no later round would try the other pages
         self.resources = spider._nutch_resources
         self.work: Callable[[], Awaitable[bool]]
         if (
@@ -64,6 +69,8 @@ class Driver:
             features.has_callbacks, features.follows_outlinks, obeys_robots, spider._nutch_allowed_hosts
         )
         self.fetcher = Fetcher(Job(config), ScrapyEngine(crawler), needs)
+        if is_pass:
+            self.fetcher.servers.oldest_rules = clock.now()
         self.callbacks = Callbacks(crawler, self.fetcher)
         self.pipeline = PagePipeline(crawler, self.fetcher, self.callbacks)
         self.session = self._session(config, spider)

@@ -49,7 +49,10 @@ async def fetch_segment(
             else:
                 await lists.fetch_list(fetcher, segment)
             is_over = bool(fetcher.round.cut_short or tally.cut_short)
-            if await run(review, job, segment, may_recheck=not is_over):
+            # A pass sends only what its spider requests.
+            if await run(
+                review, job, segment, may_recheck=not (is_over or segment.state.get("pass_started"))
+            ):
                 continue
             if is_over or not await run(fetchlist.add_follow_ups, job, segment):
                 break

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import logging
+import zlib
+from collections.abc import Mapping
 from datetime import timedelta
 from enum import Enum, auto
+from typing import Any
 
 from nutchscrapy import clock
+from nutchscrapy.components.stored_requests import SECRET_KEY
 from nutchscrapy.crawl.arguments import Arguments
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.passes import begin_pass, count_waiting
@@ -23,12 +28,24 @@ class Plan(Enum):
     OPEN_PASS = auto()
 
 
+def digest_of(arguments: Mapping[Any, object]) -> str:
+    """Too short to give a secret away. An object counts only by its type, and a known secret not at all."""
+    named = {str(name): value for name, value in arguments.items() if not SECRET_KEY.search(str(name))}
+    text = json.dumps(sorted(named.items()), skipkeys=True, default=lambda value: type(value).__name__)
+    return f"{zlib.crc32(text.encode()) % 2**16:x}"
+
+
+def _has_other_arguments(crawldb: CrawlDb, arguments: Arguments) -> bool:
+    state = crawldb.state
+    return bool(state.get("pass_started")) and state.get("pass_arguments", arguments.own) != arguments.own
+
+
 def plan_for(job: Job, crawldb: CrawlDb, arguments: Arguments) -> Plan:
     """What the run is, if the spider has callbacks."""
     state = crawldb.state
     if not arguments.wants_pass:
         return Plan.INCREMENTAL
-    if arguments.refetch == 0:
+    if arguments.refetch == 0 or _has_other_arguments(crawldb, arguments):
         return Plan.NEW_PASS
     if "pass_started" in state:
         return Plan.OPEN_PASS if state["pass_started"] else Plan.NEW_PASS
@@ -38,12 +55,14 @@ def plan_for(job: Job, crawldb: CrawlDb, arguments: Arguments) -> Plan:
     return Plan.OPEN_PASS if state.get("has_callbacks") and count_waiting(job, crawldb) else Plan.NEW_PASS
 
 
-def begin(job: Job, crawldb: CrawlDb, plan: Plan, now: int) -> None:
+def begin(job: Job, crawldb: CrawlDb, plan: Plan, arguments: Arguments, now: int) -> None:
     """Stage the start of a run."""
     state = crawldb.state
     if plan is Plan.NEW_PASS:
+        if _has_other_arguments(crawldb, arguments):
+            logger.info("Beginning a new pass, since the open one had other arguments")
         begin_pass(job, crawldb)
-        crawldb.stage(pass_started=now)
+        crawldb.stage(pass_started=now, pass_arguments=arguments.own)
     elif plan is Plan.OPEN_PASS:
         began = state.get("pass_started") or state.get("past_runs", [[now]])[-1][0]
         crawldb.stage(pass_started=began)

@@ -198,6 +198,7 @@ class Rounds:
                 self._job,
                 self._crawldb,
                 self._plan,
+                self._arguments,
                 self.run.started if self._plan is Plan.NEW_PASS else clock.now(),
             )
             if self._plan is Plan.INCREMENTAL and self._has_start and len(self._crawldb):

@@ -61,6 +61,8 @@ class SpiderFeatures(NamedTuple):
     follows_outlinks: bool = False
     # Whether it seems to have callbacks that only its start() names, which is known once that has run.
     may_have_callbacks: bool = False
+    # Whether its run is a pass, if it has callbacks.
+    wants_pass: bool = False
     keeps_cookies: bool = False
     has_allowed_domains: bool = False
     # Whether it has a login(), and whether it or `is_logged_out` must be given responses.

@@ -174,7 +174,7 @@ class SpiderPhases:
             if (stored := self._callbacks.encode(output)) is None:
                 self._callbacks.take(output)
                 continue
-            self._callbacks.starts.add(output)
+            self._callbacks.note_start(output)
             # A URL has one record, which holds only the first request for it.
             is_known = (address := output.url.partition("#")[0]) in first_forms
             is_other = first_forms.setdefault(address, stored) != stored

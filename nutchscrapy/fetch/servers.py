@@ -42,6 +42,8 @@ class Servers:
         # When the last fetcher sent its last request, and whether it recorded all it had learned.
         self.last_stop = 0
         self.was_clean = True
+        # A robots.txt that was read before this moment is read again.
+        self.oldest_rules = 0
 
     async def meet(self, origins: Iterable[str]) -> None:
         """Make sure that `by_origin` has these origins."""
@@ -132,7 +134,7 @@ class Servers:
         if server.paused_until > clock.now() + LONGEST_PAUSE * clock.SECOND + clock.DAY:
             server.paused_until = 0  # it was noted under a clock that was ahead
         # Rules from the future, after the clock was set back, would outlive their day.
-        is_usable = text and server.robots_time <= clock.now()
+        is_usable = text and self.oldest_rules <= server.robots_time <= clock.now()
         self.set_rules(server, robots.from_text(text, self.agents) if is_usable else None)
         rested = self.last_stop + int(server.crawl_delay * clock.SECOND)
         if server.crawl_delay <= longest_wait(self._config):

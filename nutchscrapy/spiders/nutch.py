@@ -58,6 +58,7 @@ class NutchSpider(DrivenSpider):
     def _nutch_create(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         from nutchscrapy.components.rendering import RENDER
         from nutchscrapy.crawl.arguments import NAMES, Arguments
+        from nutchscrapy.crawl.passes import digest_of
 
         kwargs.pop("_job", None)  # Scrapyd's
         ours = {
@@ -74,6 +75,7 @@ class NutchSpider(DrivenSpider):
                 logger.warning("-a %s is left to the spider%s", name, hint)
         shared = {name: value for name, value in ours.items() if _init_names(cls, name)}
         spider = cls._nutch_instance(crawler, *args, **kwargs, **shared)
+        arguments = replace(arguments, own=digest_of(dict(enumerate(args)) | kwargs))
         spider._nutch_arguments = spider._nutch_with_refetch(arguments, ours.get("refetch"))
         if "dir" not in ours:
             ours["dir"] = spider._nutch_choose_folder()
@@ -108,7 +110,7 @@ class NutchSpider(DrivenSpider):
             wants_pass = age == 0
         wants_pass &= arguments.depth != FOREVER
         # A class's "all" must not begin every interrupted pass again, as the argument does.
-        is_implied = given is None and wants_pass and self._nutch_features().has_callbacks
+        is_implied = given is None and wants_pass and _has_callbacks(type(self))
         return replace(arguments, refetch=None if is_implied else age, wants_pass=wants_pass)
 
     def _nutch_choose_folder(self) -> str:
@@ -123,11 +125,10 @@ class NutchSpider(DrivenSpider):
         return self._nutch_arguments.conf
 
     def _nutch_features(self) -> SpiderFeatures:
-        from nutchscrapy.components.scrapy_private import overrides_default_callback
         from nutchscrapy.crawl.arguments import switch
 
         kind = type(self)
-        has_callbacks = isinstance(self, SitemapSpider) or overrides_default_callback(kind)
+        has_callbacks = _has_callbacks(kind)
         has_own_start = kind.start is not Spider.start
         has_login = _takes_no_argument(getattr(self, "login", None)) and not _calls_login(kind)
         follows = switch("follow_outlinks", self.follow_outlinks)
@@ -136,6 +137,7 @@ class NutchSpider(DrivenSpider):
             has_callbacks=has_callbacks or kind.start.__module__.startswith("scrapy.commands."),
             follows_outlinks=follows,
             may_have_callbacks=has_own_start and _has_method_for_responses(kind),
+            wants_pass=self._nutch_arguments.wants_pass,
             keeps_cookies=has_callbacks or has_own_start,
             has_allowed_domains=hasattr(self, "allowed_domains"),
             has_login=has_login,
@@ -179,6 +181,12 @@ def _former_base(kind: type[NutchSpider], spider: object) -> type[Spider] | None
         return None
     methods = {"parse_start_url": CrawlSpider, "parse_node": XMLFeedSpider, "parse_row": CSVFeedSpider}
     return next((base for name, base in methods.items() if hasattr(kind, name)), None)
+
+
+def _has_callbacks(kind: type[NutchSpider]) -> bool:
+    from nutchscrapy.components.scrapy_private import overrides_default_callback
+
+    return issubclass(kind, SitemapSpider) or overrides_default_callback(kind)
 
 
 def _init_names(kind: type, parameter: str) -> bool:

@@ -31,6 +31,8 @@ class CrawlDbState(TableState, AppliedState, RulesState, total=False):
     has_callbacks: bool
     # When the pass that is open began. A segment has that of the pass which made it.
     pass_started: int | None
+    # A digest of the spider's own arguments in that pass.
+    pass_arguments: str
     # `Run`, until it has finished.
     run: dict[str, Any] | None
     # What the last crawl command was given: see `history.command_of`.

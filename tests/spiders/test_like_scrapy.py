@@ -92,6 +92,7 @@ SPIDER = """
                 ("lambda", "/page", {"callback": lambda response: self.parse(response, n=5)}),
                 ("partial", "/page", {"callback": partial(self.parse, n=6)}),
                 ("defaultdict", "/page", {"cb_kwargs": {"seen": defaultdict(int)}, "callback": self.tally}),
+                ("vary", "/vary", {}),
                 ("bindaddress", "/page", {"meta": {"bindaddress": ("127.9.9.9", 0)}}),
             ]
 
@@ -178,7 +179,7 @@ CASES = [
         "partial",
         "defaultdict",
     ),
-    *("bindaddress", "idle"),
+    *("bindaddress", "idle", "vary"),
 ]
 
 
@@ -199,6 +200,9 @@ class Pages:
             return Reply(302, {"Location": "/wall", "Set-Cookie": "seen=1"})
         if kind == "refresh":
             return Reply(body=f'<html><meta http-equiv="refresh" content="{rest[0]}; url=/page">')
+        if kind == "vary":
+            headers = {"Vary": "Cookie", "Last-Modified": "Mon, 01 Jan 2024 00:00:00 GMT"}
+            return Reply(304 if "If-Modified-Since" in request.headers else 200, headers, str(self.version))
         if kind == "drop":
             return None
         if kind == "slow":

@@ -169,6 +169,24 @@ def test_refetch_all_gives_up_an_interrupted_pass(shop):
 
 
 @pytest.mark.ci
+def test_other_arguments_begin_a_new_pass(shop):
+    shop.twins.run("ours", "-a", "depth=2", "-a", "category=hats")
+    stock, ours = shop.twins.day("-a", "category=shoes")
+    assert (ours.items, ours.sent) == (stock.items, stock.sent) and "had other arguments" in ours.stderr
+
+
+@pytest.mark.ci
+def test_a_pass_obeys_todays_robots_txt_and_sends_nothing_unasked(shop):
+    obey = ("-s", "ROBOTSTXT_OBEY=1")
+    shop.site.page("/robots.txt", "User-agent: *\nDisallow: /product/1")
+    shop.twins.run("ours", *obey)
+    shop.site.page("/robots.txt", "User-agent: *\nDisallow: /product/2")
+    shop.site.page("/list/1", status=404)
+    stock, ours = shop.twins.day(*obey)
+    assert (ours.items, ours.sent) == (stock.items, stock.sent)
+
+
+@pytest.mark.ci
 def test_an_injected_url_is_fetched_in_every_pass(shop):
     shop.twins.run("ours")
     nutchscrapy("inject", "crawl/crawldb", url := shop.site.url("/product/4"), cwd=shop.folder)

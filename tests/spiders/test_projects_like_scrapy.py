@@ -10,9 +10,21 @@ from tests.spiders.twins import Twins
 from tests.webserver import Reply, Web, html
 
 SPIDER = """
+    from dataclasses import dataclass, field
     from scrapy import Request, signals
     from scrapy.downloadermiddlewares.retry import RetryMiddleware
     from scrapy.exceptions import IgnoreRequest
+
+    @dataclass
+    class Cents:
+        price: int
+
+        def __post_init__(self):
+            self.price *= 100
+
+    @dataclass
+    class Tagged:
+        tags: list = field(init=False, default_factory=list)
 
     class Bans(RetryMiddleware):
         def process_response(self, request, response):
@@ -52,11 +64,16 @@ SPIDER = """
             crawler.signals.connect(spider.opened, signals.spider_opened)
             return spider
 
+        def __init__(self):
+            super().__init__()
+            self._driver = []
+
         async def opened(self):
             self.first = (await ask("opened", "/page")).status
 
         async def start(self):
             yield {"case": "opened", "status": self.first}
+            yield self.login()
             yield ask("offsite", "/page")
             for path in ("/to/301", "/to/302", "/page"):
                 yield ask("starts meet", path, dont_filter=True)
@@ -67,6 +84,9 @@ SPIDER = """
             for n in range(2):
                 yield ask("shared start", f"/page?{n}", callback=self.gather, cb_kwargs={"parts": parts})
             yield ask("index", "/page", callback=self.index, meta={"sticky": 1})
+
+        def login(self):
+            return ask("login helper", "/page", method="POST")
 
         def index(self, response):
             for case, path, options in [
@@ -93,6 +113,17 @@ SPIDER = """
                 ("image", "/a/a/a/a.jpg?x=*", {}),
                 ("escaping", "/page?q=a+b", {"callback": self.counted}),
                 ("escaping", "/page?q=a%20b", {"callback": self.counted}),
+                ("fragment", "/page#part", {}),
+                ("cookie of a 200", "/welcome", {"callback": self.welcomed}),
+                ("all of meta", "/page", {"callback": self.notes}),
+                ("dataclass", "/page?0", {"cb_kwargs": {"value": Cents(1)}, "callback": self.shown}),
+                ("dataclass", "/page?1", {"cb_kwargs": {"value": Tagged()}, "callback": self.shown}),
+                ("kept value", "/page", {"cb_kwargs": {"value": self._driver}, "callback": self.changed}),
+                ("stored first", "/page", {}),
+                ("stored first", "/page", {"callback": lambda response: self.parse(response)}),
+                ("stored last", "/page", {"callback": lambda response: self.parse(response)}),
+                ("stored last", "/page", {}),
+                *(("many failures", f"/status/504?{n}", {}) for n in range(12)),
                 ("cookiejar", "/cookie", {"meta": {"cookiejar": 1}, "callback": self.jars}),
             ]:
                 yield ask(case, path, errback=self.failed, **options)
@@ -118,6 +149,19 @@ SPIDER = """
             yield {"case": "deep", "url": response.url}
             yield Request(response.url + "/x", self.deeper)
 
+        def welcomed(self, response):
+            yield ask("cookie of a 200", "/echo")
+
+        def notes(self, response):
+            yield {"case": "all of meta", "keys": sorted(response.meta.keys() - {"download_timeout"})}
+
+        def shown(self, response, value):
+            yield {"case": "dataclass", "value": repr(value)}
+
+        def changed(self, response, value):
+            value.append("changed")
+            yield {"case": "kept value", "value": self._driver}
+
         def counted(self, response):
             yield {"case": "escaping"}
 
@@ -142,6 +186,8 @@ CASES = [
     *("418 retried", "502 not retried", "403 allowed", "checked body", "cookie of a 304", "own validator"),
     *("gateway", "made up", "deep", "redirect limit", "307", "refresh", "long", "too large", "referer"),
     *("own policy", "json", "image", "escaping", "cookiejar", "shared", "changed after yield"),
+    *("login helper", "fragment", "cookie of a 200", "all of meta", "dataclass", "kept value"),
+    *("stored first", "stored last", "many failures"),
 ]
 
 
@@ -158,6 +204,8 @@ def answer(request):
         return Reply(302, {"Location": "/consent"})
     if kind == "consent":
         return Reply(302, {"Location": "/bounce", "Set-Cookie": "agreed=1"})
+    if kind == "welcome" and "If-None-Match" not in request.headers:
+        return Reply(200, {"ETag": '"1"', "Set-Cookie": "session=1"}, html("Welcome"))
     if kind == "echo":
         return Reply(
             body=" ".join(request.headers.get(name, "-") for name in ("Referer", "X-Mine", "Cookie"))
