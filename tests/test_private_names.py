@@ -26,6 +26,7 @@ USES = {
             "extensions/feedexport.py": "_exporting _skip",
             "extensions/postprocessing.py": "_get_head_plugin",
             "spiders/__init__.py": "_parse",
+            "spiders/sitemap.py": "_obey_robotstxt _robots_parsed",
         },
     ),
     "aiohttp": (

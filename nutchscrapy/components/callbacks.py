@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 
 from scrapy import Request, signals
 from scrapy.downloadermiddlewares.uriuserinfo import UriUserInfoMiddleware
-from scrapy.exceptions import CloseSpider, DownloadCancelledError
+from scrapy.exceptions import CloseSpider, DownloadCancelledError, IgnoreRequest
 from scrapy.http import Response
 from twisted.internet.defer import CancelledError
 from twisted.python.failure import Failure
@@ -287,7 +287,11 @@ class Callbacks:
         reason = printable(without_credentials(reason)).encode(errors="replace").decode()
         if context := _context():
             context.visit.failure = context.visit.failure or reason
-        if report and self._reported < _MOST_REPORTED:
+        if report:
+            self._report(reason)
+
+    def _report(self, reason: str) -> None:
+        if self._reported < _MOST_REPORTED:
             self._reported += 1
             logger.error("%s", reason)
 
@@ -339,6 +343,8 @@ class Callbacks:
                 self._fetcher.round.tally.refusals[
                     f"a callback's request failed: {type(error).__name__}"
                 ] += 1
+                if not isinstance(error, IgnoreRequest):
+                    self._report(_why_unanswered(request, error))
             return
         sent = response.request or request
         task = sent.meta.pop(TASK, None)

@@ -176,11 +176,15 @@ SIGNALS = (
         Kind.SAME,
         """bytes_received engine_started engine_stopped feed_exporter_closed feed_slot_closed
         feed_slots_initialized headers_received item_dropped item_error item_scraped memusage_warning_reached
-        request_left_downloader request_reached_downloader request_scheduled response_downloaded
-        response_received spider_closed spider_error spider_idle spider_opened spider_state_loaded
-        spider_state_saving""",
+        request_left_downloader request_reached_downloader response_downloaded spider_closed spider_error
+        spider_idle spider_opened spider_state_loaded spider_state_saving""",
     ),
-    Rule(Kind.DIFFERENT, "request_dropped", "Duplicates are merged in the crawldb, and are not announced."),
+    Rule(
+        Kind.DIFFERENT,
+        "request_dropped request_scheduled",
+        "A stored request is announced when its turn comes, so a duplicate or an offsite one never is.",
+    ),
+    Rule(Kind.DIFFERENT, "response_received", "It is also sent for a stored request's redirect."),
     Rule(Kind.DIFFERENT, "scheduler_empty", "It is also sent while requests wait for their hosts' delays."),
     Rule(Kind.DIFFERENT, "robots_parsed", "It is not sent. The `hostdb` view holds each site's rules."),
 )

@@ -38,8 +38,13 @@ def check_settings(settings: BaseSettings, *, has_callbacks: bool) -> None:
 
 def check_signals(crawler: Crawler) -> None:
     for name, rule in by_name(SIGNALS, Kind.DIFFERENT).items():
-        if scrapy_private.listeners(crawler, getattr(signals, name)):
+        listeners = scrapy_private.listeners(crawler, getattr(signals, name))
+        if any(_is_users(listener) for listener in listeners):
             logger.warning(_LINE, f"The signal {name}", rule.reason)
+
+
+def _is_users(listener: object) -> bool:
+    return not getattr(listener, "__module__", "").startswith(("scrapy.", "nutchscrapy."))
 
 
 class MetaCheck:

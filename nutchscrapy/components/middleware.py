@@ -39,6 +39,7 @@ _OUR_SCHEMES = ("http:", "https:", "file:")
 _POLL_SECONDS = 0.01
 _LOSSES = (DATA_LOST, TIME_LIMIT)
 _WAS_RESENT = "_nutch_was_resent"
+_BEFORE_RUNNING = (EngineState.SPIDER_OPENING, EngineState.SPIDER_OPEN, EngineState.STARTING)
 
 
 class FrontierMiddleware:
@@ -174,7 +175,7 @@ class FrontierMiddleware:
     async def _await_turn(self, request: Request, task: Task | None) -> AwaitedTask:
         engine = self._crawler.engine
         # Like those of start(), the URLs of a `spider_opened` handler are the user's own.
-        vouched = is_vouched_here() or (task is None and engine.state is EngineState.SPIDER_OPENING)
+        vouched = is_vouched_here() or (task is None and engine.state in _BEFORE_RUNNING)
         vouched = request.meta.get(HOP, vouched)
         if task is not None and task in self._in_flight:
             # Another middleware has answered its response with this request, as for a redirect.
@@ -183,8 +184,8 @@ class FrontierMiddleware:
         if not (isinstance(task, AwaitedTask) and task.is_repeating):
             task = await self._admit(request, vouched)
         task.is_repeating = False
-        # The engine does not start until the handlers of `spider_opened` have the answers that they await.
-        while engine.state is EngineState.SPIDER_OPENING and not task.turn.done():
+        # The engine does not start until its signals' handlers have the answers that they await.
+        while engine.state in _BEFORE_RUNNING and not task.turn.done():
             scrapy_private.send_next_request(engine)
             await asyncio.sleep(_POLL_SECONDS)
         raise_if(await task.turn)

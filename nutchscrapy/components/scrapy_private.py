@@ -134,6 +134,13 @@ def overrides_default_callback(kind: type[Spider]) -> bool:
     return kind.parse is not Spider.parse or kind._parse is not Spider._parse
 
 
+def request_robots_txt(spider: Any) -> None:
+    """A SitemapSpider would rather wait for `robots_parsed`, which is not sent."""
+    if spider._obey_robotstxt:
+        spider._obey_robotstxt = False
+        spider.crawler.signals.disconnect(spider._robots_parsed, signals.robots_parsed)
+
+
 def on_skipped_feed(exporter: FeedExporter, listener: Callable[[FeedSlot], None]) -> None:
     """Scrapy only logs that it will not write a feed."""
     skip = exporter._skip

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from scrapy import signals
+from scrapy.core.engine import EngineState
 from scrapy.settings import default_settings
 
 from nutchscrapy import clock
@@ -40,6 +41,7 @@ LOGINS = "NUTCHSCRAPY_LOGINS"
 # Seconds that requests in flight get to finish after Ctrl-C.
 _GRACE = 2.0
 _WATCH_SECONDS = 0.25
+_START_SECONDS = 0.002
 
 
 class Driver:
@@ -126,6 +128,8 @@ class Driver:
         self._task = asyncio.create_task(self._run())
 
     async def _run(self) -> None:
+        while self.crawler.engine.state is EngineState.STARTING:  # until the signal's other handlers end
+            await asyncio.sleep(_START_SECONDS)
         watcher = asyncio.create_task(self._hurry_closing())
         thresholds = gc.get_threshold()
         # Each page makes thousands of short-lived objects and hardly a cycle.
@@ -170,7 +174,6 @@ class Driver:
     async def _hurry_closing(self) -> None:
         """Scrapy would wait for the slowest download, and has no signal for when it begins to close."""
         engine = self.crawler.engine
-        await asyncio.sleep(0)
         while engine.running:
             await asyncio.sleep(_WATCH_SECONDS)
         await asyncio.sleep(_GRACE)

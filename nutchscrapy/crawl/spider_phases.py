@@ -52,6 +52,7 @@ class Idle(Enum):
 
 class SpiderPhases:
     def __init__(self, driver: Driver, crawldb: CrawlDb) -> None:
+        self._is_pass = driver.features.wants_pass
         self._crawler, self._fetcher, self._crawldb = driver.crawler, driver.fetcher, crawldb
         self._callbacks, self._pipeline = driver.callbacks, driver.pipeline
         # Whether start() has yielded anything.
@@ -160,7 +161,11 @@ class SpiderPhases:
                     raise InputError(f"start() failed: {visit.failure or error}") from error
             else:
                 logger.exception("Error in start()")
-                raise InputError(f"start() raised {type(error).__name__}, so nothing was crawled") from error
+                # An incremental crawl would drop the requests that start() has not come to.
+                if not (self._is_pass and self._fetcher.spider.has_callbacks and self.has_started):
+                    problem = f"start() raised {type(error).__name__}, so nothing was crawled"
+                    raise InputError(problem) from error
+                self._callbacks.has_failed = True
 
     async def _take_start(self, outputs: AsyncIterator[Any], seeds: list[tuple[str, str]]) -> None:
         first_forms: dict[str, str] = {}

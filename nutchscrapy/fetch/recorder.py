@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
+from nutchscrapy.fetch.outcomes import left_due
 from nutchscrapy.fetch.round import Round
 from nutchscrapy.fetch.stopping import Stop
 from nutchscrapy.fetch.tasks import PageTask, Server
@@ -51,15 +52,18 @@ class Recorder:
         if not (outcome and self._writer):
             return
         if outcome.fault:  # which must cost the page nothing
-            tally.deferred += 1
             tally.own_failure = outcome.fault.value
             tally.misses_seed |= page.listed.is_good and (page.listed.seed or page.listed.seed_site)
-            return
+            if not page.listed.waiting:
+                tally.deferred += 1
+                return
+            # A pass asks once, and must learn that it has.
+            outcome.protocol_status = left_due(outcome.fault.value).protocol_status
         tally.statuses[outcome.status] += 1
         tally.answers += outcome.http_status is not None
         if (outcome.http_status or 0) >= 400:
             tally.last_problem = f"{page.server.origin}: HTTP {outcome.http_status}"
-        if outcome.protocol_status.startswith(CALLBACK_FAILED):
+        if outcome.protocol_status.startswith(CALLBACK_FAILED) and not outcome.fault:
             tally.refusals["left due, since a callback or login failed"] += 1
         elif outcome.truncated:
             is_lost = outcome.truncated == DATA_LOST

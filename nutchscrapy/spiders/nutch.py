@@ -57,6 +57,7 @@ class NutchSpider(DrivenSpider):
     @classmethod
     def _nutch_create(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         from nutchscrapy.components.rendering import RENDER
+        from nutchscrapy.components.scrapy_private import request_robots_txt
         from nutchscrapy.crawl.arguments import NAMES, Arguments
         from nutchscrapy.crawl.passes import digest_of
 
@@ -75,6 +76,8 @@ class NutchSpider(DrivenSpider):
                 logger.warning("-a %s is left to the spider%s", name, hint)
         shared = {name: value for name, value in ours.items() if _init_names(cls, name)}
         spider = cls._nutch_instance(crawler, *args, **kwargs, **shared)
+        if isinstance(spider, SitemapSpider):
+            request_robots_txt(spider)
         arguments = replace(arguments, own=digest_of(dict(enumerate(args)) | kwargs))
         spider._nutch_arguments = spider._nutch_with_refetch(arguments, ours.get("refetch"))
         if "dir" not in ours:

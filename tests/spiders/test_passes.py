@@ -222,6 +222,25 @@ def test_a_resumed_pass_keeps_its_session(web, tmp_path, how):
     assert b"=EUR" not in twins.project.stored_bytes()
 
 
+@pytest.mark.ci
+def test_a_pass_ends_though_start_raises_and_the_proxy_is_down(project, web):
+    source = """
+        class Mine(NutchSpider):
+            name = "mine"
+
+            async def start(self):
+                yield scrapy.Request(PAGE, meta={"proxy": PROXY, "dont_retry": True}, errback=self.parse)
+                raise ValueError
+
+            def parse(self, failure):
+                yield {"failed": failure.request.url}
+    """
+    (proxy := web.site()).close()
+    project.write(source, "ROBOTSTXT_OBEY = False", PAGE=(page := web.site().url()), PROXY=proxy.url(""))
+    assert "the proxy cannot be reached" in project.run_failing()
+    assert project.items == [{"failed": page}]
+
+
 def test_priority_orders_a_round_and_counts_under_top_n(web, tmp_path):
     source = """
         class Mine(Base):

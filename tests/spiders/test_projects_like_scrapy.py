@@ -317,6 +317,11 @@ KINDS = {
             super().__init__(**arguments)
             self.sitemap_urls = [SITE + "sitemap.xml.gz"]
     """,
+    "sitemap in robots.txt": """
+    class Mine(base("SitemapSpider")):
+        name, parse, custom_settings = "mine", item, {"ROBOTSTXT_OBEY": True}
+        sitemap_urls = [SITE + "robots.txt", SITE + "feed.xml"]
+    """,
     "xml": """
     class Mine(base("XMLFeedSpider")):
         name, start_urls, itertag = "mine", [SITE + "feed.xml"], "offer"
@@ -343,7 +348,13 @@ def test_each_of_scrapys_base_classes_can_be_replaced(web, tmp_path, kind):
     site.page(
         "/sitemap.xml.gz", gzip.compress(sitemap.encode()), headers={"Content-Type": "application/gzip"}
     )
+    site.page(
+        "/robots.txt", f"Sitemap: {site.url('/sitemap.xml.gz')}", headers={"Content-Type": "text/plain"}
+    )
     site.page("/feed.xml", "<a><offer>1</offer><offer>2</offer></a>", headers={"Content-Type": "text/xml"})
     site.page("/feed.csv", "id,price\n1,2\n", headers={"Content-Type": "text/csv"})
     stock, ours = Twins(web, tmp_path, BASES + KINDS[kind], SITE=site.url()).day()
-    assert stock.items and (ours.items, ours.sent) == (stock.items, stock.sent)
+    assert stock.items and ours.items == stock.items and "works differently" not in ours.stderr
+    # It is read once for its rules, and once for its sitemaps.
+    again = Counter([("GET", site.url("/robots.txt"))] * ("robots" in kind))
+    assert ours.sent == stock.sent + again
