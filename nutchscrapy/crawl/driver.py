@@ -42,6 +42,7 @@ LOGINS = "NUTCHSCRAPY_LOGINS"
 _GRACE = 2.0
 _WATCH_SECONDS = 0.25
 _START_SECONDS = 0.002
+_LONGEST_PAUSE_IN_A_PASS = 120
 
 
 class Driver:
@@ -55,8 +56,7 @@ class Driver:
         if calls_back and not features.follows_outlinks:
             config = _as_scrapy_would(config)
         is_pass = calls_back and features.wants_pass
-        if is_pass and config.max_failures == Config().max_failures:
-            config = replace(config, max_failures=-1)  # no later round would try the other pages
+        config = _for_a_pass(config) if is_pass else config
         self.resources = spider._nutch_resources
         self.work: Callable[[], Awaitable[bool]]
         if (
@@ -192,6 +192,15 @@ class Driver:
     def _stopped(self) -> None:
         if self._has_failed:
             self.crawler.stats.set_value("finish_reason_error", True)
+
+
+def _for_a_pass(config: Config) -> Config:
+    """What a pass sets aside is missing from today's items, so it is more patient with a host."""
+    if config.max_failures == Config().max_failures:
+        config = replace(config, max_failures=-1)
+    if config.max_crawl_delay == Config().max_crawl_delay:
+        config = replace(config, max_crawl_delay=_LONGEST_PAUSE_IN_A_PASS)
+    return config
 
 
 def _as_scrapy_would(config: Config) -> Config:
