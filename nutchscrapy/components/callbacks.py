@@ -23,9 +23,9 @@ from twisted.python.failure import Failure
 
 from nutchscrapy.components import scrapy_private, stored_requests
 from nutchscrapy.components.departures import MetaCheck
-from nutchscrapy.components.duplicates import Spellings, StartRequests, Ways
+from nutchscrapy.components.duplicates import Duplicate, DuplicateFilter, StartRequests
 from nutchscrapy.components.refusals import Deferral
-from nutchscrapy.components.requests import announce, decodable, drop_our_notes
+from nutchscrapy.components.requests import FILTERED_HOPS, announce, decodable, drop_our_notes
 from nutchscrapy.components.shared_values import SharedValues, mutable_values
 from nutchscrapy.components.stored_requests import UnstorableRequest
 from nutchscrapy.components.watchdog import CallbackTimeout, Watchdog
@@ -146,18 +146,16 @@ class Callbacks:
     def __init__(self, crawler: Crawler, fetcher: Fetcher) -> None:
         self._crawler = crawler
         self._fetcher = fetcher
-        # The fingerprints of the requests that callbacks have had sent at once.
-        self._seen: set[bytes] = set()
-        self._ways = Ways()
+        self.duplicates = DuplicateFilter(crawler)
         # A page that is fetched again after a recall must have its requests sent again.
-        fetcher.stop.on_change(lambda: self.forget_requests() if fetcher.stop.is_running else None)
+        fetcher.stop.on_change(lambda: self.duplicates.forget() if fetcher.stop.is_running else None)
         self._reported = 0
         # Requests made outside any callback, as by a signal handler.
         self.strays = Visit()
         # The spider's start(), once it has been through the spider middlewares.
         self.start: asyncio.Future[AsyncIterator[Any]] = asyncio.get_event_loop().create_future()
         self.starts, self.shared = StartRequests(), SharedValues()
-        self._spellings, self._check_meta = Spellings(), MetaCheck()
+        self._check_meta = MetaCheck()
         # True only while `spider_idle` is being sent.
         self.is_idle = False
         # Whether a callback has read a page from a public address, whose URLs the spider may have kept.
@@ -250,13 +248,13 @@ class Callbacks:
             request.meta.setdefault("allow_offsite", True)
             self._spawn(context.visit, self._fetch_now(context.visit, request))
         elif context and not request.dont_filter and (stored := self.encode(request)) is not None:
-            url = self._spellings.first(request.url)
-            if url not in context.visit.found and self._ways.admits(url, is_stored=True):
+            url = self.duplicates.url_to_store(request)
+            if url and url not in context.visit.found:
                 anchor = str(request.meta.get("link_text", "")).strip()
                 context.visit.found[url] = Found(url, anchor, stored, context.vouches)
                 if any(mutable_values(request)):
                     context.visit.unsettled[url] = request
-        elif not self.is_offline and self._is_new(request):
+        elif not self.is_offline and self.duplicates.is_new(request):
             visit = context.visit if context else self.strays
             self._spawn(visit, self._fetch_now(visit, request))
 
@@ -270,12 +268,6 @@ class Callbacks:
             return stored_requests.encode(request, self._crawler.spider, self.shared.tokens_of(request))
         except UnstorableRequest:
             return None
-
-    def note_start(self, request: Request) -> None:
-        """It has been stored, though no callback made it."""
-        self.starts.add(request)
-        if not request.dont_filter:
-            self._ways.admits(self._spellings.first(request.url), is_stored=True)
 
     def settle(self, requests: dict[T, Request]) -> dict[T, str]:
         """Their stored forms, now that the code which made them has ended."""
@@ -302,21 +294,6 @@ class Callbacks:
             is_hang_up and not self._crawler.engine.running
         )
 
-    def forget_requests(self) -> None:
-        self._seen.clear()
-        self._ways.clear()
-
-    def _is_new(self, request: Request) -> bool:
-        if request.dont_filter or request.meta.pop("skip_dupefilter_once", False):
-            return True
-        is_get = request.method == "GET" and not request.body
-        if is_get and not self._ways.admits(self._spellings.first(request.url), is_stored=False):
-            return False
-        fingerprint = self._crawler.request_fingerprinter.fingerprint(request)
-        is_new = fingerprint not in self._seen
-        self._seen.add(fingerprint)
-        return is_new
-
     def _spawn(self, visit: Visit, work: Coroutine[Any, Any, None]) -> None:
         self.watchdog.start()
         visit.running.add(task := asyncio.create_task(work))
@@ -328,8 +305,12 @@ class Callbacks:
         if not announce(self._crawler, request):
             return
         visit.sent += 1
+        if not (visit.is_login or visit.is_repeat):
+            request.meta[FILTERED_HOPS] = request.meta.get("redirect_times", 0)
         try:
             response = await engine.download_async(request)
+        except Duplicate:
+            return
         except Exception as error:
             if (
                 isinstance(error, Deferral)

@@ -99,11 +99,13 @@ class Download:
 
     def _is_stopped_by(self, signal: object, **arguments: Any) -> bool:
         crawler = self._crawler
-        for _, result in crawler.signals.send_catch_log(
+        for handler, result in crawler.signals.send_catch_log(
             signal, request=self._request, spider=crawler.spider, **arguments
         ):
             if isinstance(result, Failure) and isinstance(result.value, StopDownload):
                 self.stop, self._transfer.truncated = result.value, STOPPED
+                said = f"<{self._request.method} {self._url()}>", getattr(handler, "__qualname__", handler)
+                logger.debug("Download stopped for %s from signal handler %s", *said)
         return self.stop is not None
 
     def _too_large(self) -> TooLarge:

@@ -181,6 +181,7 @@ class FrontierMiddleware:
             # Another middleware has answered its response with this request, as for a redirect.
             self._dispatcher.release(task)
             vouched = task.peer is not None and self._guard.is_private(task.peer)
+            self._callbacks.duplicates.check_redirect(request)
         if not (isinstance(task, AwaitedTask) and task.is_repeating):
             task = await self._admit(request, vouched)
         task.is_repeating = False

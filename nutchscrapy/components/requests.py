@@ -37,6 +37,8 @@ _VALIDATORS = frozenset({"If-None-Match", "If-Modified-Since"})
 NOT_MODIFIED = "_nutch_not_modified"
 # The meta key that marks an answer for which no 304 may stand in later.
 WANTED_WHOLE = "_nutch_wanted_whole"
+# The meta key for how many redirects of a request that is fetched at once have passed the duplicate filter.
+FILTERED_HOPS = "_nutch_filtered_hops"
 _OWN_META, _ADDED_HEADERS = "_nutch_own_meta", "_nutch_added_headers"
 # The meta keys for the row's URL as the spider spelt it, and for the names of the spider's headers.
 OWN_URL, OWN_HEADERS = "_nutch_url", "_nutch_headers"
@@ -137,8 +139,8 @@ def as_spider_made_it(request: Request) -> Request:
 def drop_our_notes(request: Request) -> None:
     """A callback may put all of `meta` in an item."""
     meta = request.meta
-    meta.pop(OWN_URL, None)
-    meta.pop(OWN_HEADERS, None)
+    for name in (OWN_URL, OWN_HEADERS, FILTERED_HOPS):
+        meta.pop(name, None)
     if (slot := meta.pop(OUR_SLOT, None)) is not None and slot == meta.get("download_slot"):
         meta[CHOSEN_SLOT] = slot
 

@@ -84,7 +84,7 @@ class SpiderPhases:
         await self._fetcher.until_done(runner.strays.finish())
         self._keep(runner.strays, None, 1)
         if forgets:
-            runner.forget_requests()
+            runner.duplicates.forget()
 
     async def idle(self) -> Idle:
         """Send `spider_idle`, and take the requests that its handlers make."""
@@ -179,7 +179,9 @@ class SpiderPhases:
             if (stored := self._callbacks.encode(output)) is None:
                 self._callbacks.take(output)
                 continue
-            self._callbacks.note_start(output)
+            self._callbacks.starts.add(output)
+            if not (output.dont_filter or self._callbacks.duplicates.url_to_store(output)):
+                continue
             # A URL has one record, which holds only the first request for it.
             is_known = (address := output.url.partition("#")[0]) in first_forms
             is_other = first_forms.setdefault(address, stored) != stored

@@ -1,6 +1,7 @@
 """The settings, `meta` keys and signals that the table calls the same, each beside stock Scrapy."""
 
 import re
+import ssl
 from collections import Counter
 from pathlib import Path
 
@@ -9,9 +10,10 @@ import scrapy
 
 from nutchscrapy.components.compatibility import META_KEYS, SETTINGS, SIGNALS, Kind, by_name
 from nutchscrapy.crawl.scrapy_settings import _REPLACED
+from tests.fetch.certificates import Authority
 from tests.shared import CHECKOUT
 from tests.spiders.twins import Twins
-from tests.webserver import Reply, html
+from tests.webserver import Reply, fresh_address, html
 
 SPIDER = """
     import json
@@ -132,9 +134,9 @@ def requests(elsewhere):
         (elsewhere.url("/echo?allowed"), {"allow_offsite": True}),
         ("/echo?proxy", {"proxy": elsewhere.url("")}),
         ("/echo?auth", {"http_user": "a", "http_pass": "b", "http_auth_domain": None}),
-        ("/echo?cookies", {"dont_merge_cookies": True, "dont_cache": True, "dont_obey_robotstxt": True}),
-        ("/echo?delay", {"delay": 0.1, "autothrottle_dont_adjust_delay": True, "download_warnsize": 1}),
-        ("/echo?depth", {"depth_reset": True, "skip_dupefilter_once": True}),
+        ("/echo?cookies", {"dont_merge_cookies": True, "dont_obey_robotstxt": True}),
+        ("/echo?delay", {"delay": 0.1, "autothrottle_dont_adjust_delay": True, "dont_cache": True}),
+        ("/echo?depth", {"depth_reset": True, "skip_dupefilter_once": True, "download_warnsize": 1}),
         ("/echo?handler", {"download_handler": "named"}),
         ("/to/302?own", {"redirect_http_codes": [302]}),
     ]
@@ -213,6 +215,27 @@ def test_a_limit_closes_the_spider_for_scrapys_reason(web, tmp_path, limit):
     twins = Twins(web, tmp_path, ENDLESS, f"{limit} = 2", SITE=site.url())
     reasons = Counter(twins.start(base).communicate(timeout=120)[0] for base in ("stock", "ours"))
     assert reasons == {limit.lower() + "\n": 2}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("setting", "is_fetched"),
+    [
+        ("DOWNLOAD_TLS_MAX_VERSION = 'TLSv1.2'", True),
+        ("DOWNLOAD_TLS_MIN_VERSION = 'TLSv1.3'", False),
+        ("DOWNLOADER_CLIENT_TLS_CIPHERS = 'AES128-SHA'", False),
+    ],
+)
+def test_a_server_of_tls_1_2_is_reached_as_scrapy_reaches_it(web, tmp_path, setting, is_fetched):
+    context = Authority(tmp_path).server(address := fresh_address())
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    site = web.site(host=address, tls=context)
+    settings = f"{setting}\nDOWNLOAD_VERIFY_CERTIFICATES = RETRY_ENABLED = False"
+    twins = Twins(web, tmp_path, ENDLESS, settings, SITE=site.url())
+    for base in ("stock", "ours"):
+        site.log.clear()
+        twins.start(base).communicate(timeout=120)
+        assert site.paths() == ["/0"] * is_fetched
 
 
 def test_each_name_is_compared_with_scrapy_or_is_left_to_its_own_components():

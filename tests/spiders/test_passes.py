@@ -182,7 +182,7 @@ def test_a_pass_obeys_todays_robots_txt_and_sends_nothing_unasked(shop):
     shop.twins.run("ours", *obey)
     shop.site.page("/robots.txt", "User-agent: *\nDisallow: /product/2")
     shop.site.page("/list/1", status=404)
-    stock, ours = shop.twins.day(*obey)
+    stock, ours = (shop.twins.run(base, *obey) for base in ("stock", "ours"))
     assert (ours.items, ours.sent) == (stock.items, stock.sent)
 
 

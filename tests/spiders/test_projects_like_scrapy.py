@@ -123,6 +123,8 @@ SPIDER = """
                 ("stored first", "/page", {"callback": lambda response: self.parse(response)}),
                 ("stored last", "/page", {"callback": lambda response: self.parse(response)}),
                 ("stored last", "/page", {}),
+                *(("redirects meet", f"/to/{n}", {"callback": lambda _: {"case": "redirects meet"}})
+                  for n in (301, 302)),
                 *(("many failures", f"/status/504?{n}", {}) for n in range(12)),
                 ("cookiejar", "/cookie", {"meta": {"cookiejar": 1}, "callback": self.jars}),
             ]:
@@ -187,7 +189,7 @@ CASES = [
     *("gateway", "made up", "deep", "redirect limit", "307", "refresh", "long", "too large", "referer"),
     *("own policy", "json", "image", "escaping", "cookiejar", "shared", "changed after yield"),
     *("login helper", "fragment", "cookie of a 200", "all of meta", "dataclass", "kept value"),
-    *("stored first", "stored last", "many failures"),
+    *("stored first", "stored last", "many failures", "redirects meet"),
 ]
 
 
