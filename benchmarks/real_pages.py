@@ -10,6 +10,7 @@ from benchmarks.report import Figure, print_figures, progress
 from benchmarks.runs import run_figures, run_ours, run_script
 
 YARDSTICK = str(Path(__file__).with_name("plain_script.py"))
+FLOOR = Path(__file__).with_name("floor_script.py")
 LEAST_RATIO, LEAST_WORKERS_RATIO = 1.25, 1.5
 MOST_MEGABYTES = 600
 
@@ -31,8 +32,12 @@ def run(
     if keep:
         shutil.copytree(scratch / "ours" / "output", keep)
     script = run_script(Path(yardstick), web, scratch / "script", seeds, authority)
-    runs = {"nutchscrapy": ours, "hand-written script": script}
-    ratios = [Figure.at_least("against the script, per CPU-second", ours.against(script), LEAST_RATIO)]
+    floor = run_script(FLOOR, web, scratch / "floor", seeds, authority)
+    runs = {"nutchscrapy": ours, "hand-written script": script, "library calls alone": floor}
+    ratios = [
+        Figure.at_least("against the script, per CPU-second", ours.against(script), LEAST_RATIO),
+        Figure("library calls alone against the script", [f"{floor.against(script):.2f}x"]),
+    ]
     if workers > 1:
         progress(f"nutchscrapy: {workers} workers")
         many = run_ours(web, scratch / "many", seeds, settings, depth=1, workers=workers)
