@@ -24,7 +24,6 @@ from nutchscrapy.components.requests import (
 )
 from nutchscrapy.components.wiring import TASK
 from nutchscrapy.status import CALLBACK_FAILED, REQUEST_KEY, Status
-from nutchscrapy.steps.parse import content_of
 from nutchscrapy.store import schemas
 
 if TYPE_CHECKING:
@@ -178,7 +177,7 @@ class PagePipeline:
     async def _page_item(
         self, listed: Listed, got: Outcome, body: bytes, parses: list[Parse]
     ) -> dict[str, Any]:
-        content = content_of(listed.url, body, got.content_type or "", got.headers or "")
+        content = listed.content(got, body)
         parse = await self._steps.run(self._parser.parse_one, content)
         parses.append(parse)
         return {

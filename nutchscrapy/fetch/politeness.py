@@ -199,7 +199,9 @@ class Politeness:
             if server.rules is None or server.robots_time + robots.LIFETIME_MS < clock.now():
                 return None if server.is_asking_robots else self.ask_robots(server, task.vouched)
             self.frontier.pop(queue)
-            if server.rules.allows(task.url[len(server.origin) :]):
+            if server.rules.allows(path := task.url[len(server.origin) :]):
+                if isinstance(task, PageTask):
+                    task.note_signal(server.rules.content_signal(path))
                 return task
             task.outcome = outcomes.denied_by_robots()
             self._listener.finished(task)

@@ -9,7 +9,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nutchscrapy.net import robots
+from nutchscrapy.parse.document import Content
 from nutchscrapy.status import HAS_CONTENT, SUCCESS
+from nutchscrapy.steps.parse import content_of
 from nutchscrapy.store import schemas
 
 if TYPE_CHECKING:
@@ -37,6 +39,8 @@ class Listed(NamedTuple):
     outage_seen: int | None
     etag: str | None
     last_modified: str | None
+    # The uses of it that robots.txt refuses.
+    content_signal: str | None
     score: float
     paid: float | None
     depth: int
@@ -58,6 +62,9 @@ class Listed(NamedTuple):
     @property
     def is_held_whole(self) -> bool:
         return self.is_good and self.protocol_status != MAYBE_CUT
+
+    def content(self, got: Outcome, body: bytes) -> Content:
+        return content_of(self.url, body, got.content_type or "", got.headers or "", self.content_signal)
 
 
 @dataclass(slots=True, eq=False)
@@ -179,6 +186,11 @@ class PageTask(Task):
     listed: Listed
     # The names of the cookies that its answers have set.
     cookies: tuple[str, ...] = ()
+
+    def note_signal(self, signal: str | None) -> None:
+        """After a new signal, a 304 would leave the page with the opt-outs that it had."""
+        if signal != self.listed.content_signal:
+            self.listed = self.listed._replace(content_signal=signal, etag=None, last_modified=None)
 
 
 @dataclass(slots=True, eq=False, kw_only=True)

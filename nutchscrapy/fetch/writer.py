@@ -19,7 +19,7 @@ from nutchscrapy.fetch.tasks import Encoded, PageTask, Server
 from nutchscrapy.parse.document import Content, Parse
 from nutchscrapy.scoring.filters import replaced
 from nutchscrapy.status import Status
-from nutchscrapy.steps.parse import SegmentParser, Signed, content_of, save_parsed
+from nutchscrapy.steps.parse import SegmentParser, Signed, save_parsed
 from nutchscrapy.store import bodies, schemas
 from nutchscrapy.store.journal import Journal, journal_in
 from nutchscrapy.store.manifest import is_past
@@ -34,7 +34,7 @@ _MOST_UNSEALED_BYTES = 2 * _SEAL_BYTES
 # Where a task has each column of its row. A field of Outcome that is named after a column fills it.
 _SOURCES = {
     **{each.name: f"outcome.{each.name}" for each in fields(Outcome) if each.name in schemas.FETCH.names},
-    **{name: f"listed.{name}" for name in schemas.CARRIED},
+    **{name: f"listed.{name}" for name in (*schemas.CARRIED, "content_signal")},
     "url": "url",
     "tries": "tries",
     "fetch_time": "outcome.time",
@@ -114,7 +114,7 @@ class SegmentWriter:
         self._rows.append(self._row(task, got.body))
         task.encoded = None
         if got.status == Status.FETCH_SUCCESS and self._segment.state["parses"]:
-            content = content_of(task.url, got.body or b"", got.content_type or "", got.headers or "")
+            content = task.listed.content(got, got.body or b"")
             self._unparsed.append((content, parse))
         self._row_bytes += len(got.body or b"") + 1024
         if self._row_bytes >= _JOURNAL_BYTES:

@@ -35,14 +35,15 @@ _SECONDS = re.compile(rb"\d{1,9}(?:\.\d{1,9})?|\.\d{1,9}")
 # Escapes that mean something else once decoded.
 _STRUCTURAL = re.compile(rb"(%2[Ff]|%3[Ff])")
 _PLAIN = re.compile(r"[A-Za-z0-9/_.~?=&-]*")
-# No two begin with the same letter.
 _FIELDS = {
     b"useragent": "agent",
     b"allow": "allow",
     b"disallow": "disallow",
     b"crawldelay": "delay",
     b"sitemap": "sitemap",
+    b"contentsignal": "signal",
 }
+_USE = re.compile(rb"([a-z-]{1,16})\s*+=\s*+(yes|no)\b")
 _LEAST_LIKENESS = 0.8
 
 
@@ -68,22 +69,29 @@ class _Rule(NamedTuple):
         return not self.to_end or path.endswith(rest[-1], at)
 
 
+def _rule(pattern: str, allows: bool) -> _Rule:
+    return _Rule(len(pattern), allows, tuple(pattern.removesuffix("$").split("*")), pattern.endswith("$"))
+
+
 class Robots:
     """The rules that bind one crawler. `text` holds them and the sitemaps, as `from_text` reads them."""
 
-    __slots__ = ("_rules", "_starts", "crawl_delay", "text")
+    __slots__ = ("_rules", "_signals", "_starts", "crawl_delay", "text")
 
     def __init__(self, text: str) -> None:
         self.text = text
         self.crawl_delay = 0.0
-        rules = []
+        rules, signals = [], []
         for line in text.split("\n")[1:]:
             field, _, value = line.partition(": ")
             if field == "delay":
                 self.crawl_delay = max(self.crawl_delay, float(value))
+            elif field == "signal":
+                uses, _, pattern = value.partition(" ")
+                signals.append((_rule(pattern, True), uses.split(",")))
             else:
-                pieces = tuple(value.removesuffix("$").split("*"))
-                rules.append(_Rule(len(value), field == "allow", pieces, value.endswith("$")))
+                rules.append(_rule(value, field == "allow"))
+        self._signals = sorted(signals)
         # Section 2.2.2: the longest rule wins, and Allow wins a tie.
         self._rules = sorted(rules, reverse=True)
         self._starts = tuple({rule.pieces[0] for rule in rules if not rule.allows})
@@ -98,9 +106,7 @@ class Robots:
 
     def denial(self, path: str) -> str | None:
         """The line that forbids a path, if one does."""
-        if not _PLAIN.fullmatch(path):
-            path = _canonical(path.encode())
-            path = _with_query_slashes(path, "%2F", "/")
+        path = _as_in_rules(path)
         if not path.startswith(self._starts):
             return None
         # A rule that reaches the query by a star may have the slash either way.
@@ -109,6 +115,14 @@ class Robots:
         if deciding is None or deciding.allows or path == "/robots.txt":
             return None
         return f"Disallow: {'*'.join(deciding.pieces)}{'$' * deciding.to_end}"
+
+    def content_signal(self, path: str) -> str | None:
+        """The uses of a path that the site refuses, as in "ai-train=no". For each, the longest path wins."""
+        if not self._signals:
+            return None
+        path = _as_in_rules(path)
+        said = dict(use.split("=") for rule, uses in self._signals if rule.matches(path) for use in uses)
+        return ", ".join(sorted(f"{use}=no" for use, answer in said.items() if answer == "no")) or None
 
 
 def parse(body: bytes, agents: Collection[str]) -> Robots:
@@ -122,6 +136,7 @@ def parse(body: bytes, agents: Collection[str]) -> Robots:
     ours: list[str] = []
     anyones: list[str] = []
     sitemaps: dict[str, None] = {}
+    signals: dict[bool, list[str]] = {True: [], False: []}
     is_named = is_ours = False
     # Rules before the first User-agent line are meant for anyone.
     is_anyones = in_rules = True
@@ -129,6 +144,10 @@ def parse(body: bytes, agents: Collection[str]) -> Robots:
         if field == "sitemap":  # which belongs to no group, and ends none
             if value:
                 sitemaps[SITEMAP_LINE + without_credentials(value.decode(errors="replace"))] = None
+            continue
+        if field == "signal":  # which ends no group either
+            if (is_ours or is_anyones) and (line := _stored_signal(value)):
+                signals[is_ours].append(line)
             continue
         if field == "agent":
             if in_rules:
@@ -141,7 +160,8 @@ def parse(body: bytes, agents: Collection[str]) -> Robots:
         in_rules = True
         if (is_ours or is_anyones) and (line := _stored_line(field, value)):
             (ours if is_ours else anyones).append(line)
-    rules = "\n".join([_heading(agents), *dict.fromkeys(ours if is_named else anyones)])
+    lines = [*(ours if is_named else anyones), *(signals[True] or signals[False])]
+    rules = "\n".join([_heading(agents), *dict.fromkeys(lines)])
     return _shared(rules + "".join(sitemaps))
 
 
@@ -207,15 +227,28 @@ def _stored_line(field: str, value: bytes) -> str | None:
     if field == "delay":
         seconds = _SECONDS.match(value.replace(b",", b"."))
         return f"delay: {float(seconds[0])}" if seconds else None
-    if not value:
-        return None
+    return f"{field}: {_pattern(value)}" if value else None
+
+
+def _stored_signal(value: bytes) -> str | None:
+    """A path may come before the uses."""
+    path = value.split()[0] if value.startswith((b"/", b"*")) else b""
+    uses = b",".join(map(b"=".join, _USE.findall(value[len(path) :].lower())))
+    return f"signal: {uses.decode()} {_pattern(path)}" if uses else None
+
+
+def _pattern(value: bytes) -> str:
     if value.lower().startswith((b"http://", b"https://")):
         value = b"/" + b"".join(value.split(b"/", 3)[3:])
     elif not value.startswith((b"/", b"*")):
         value = b"/" + value
     pieces = re.split(rb"\*+", value.removesuffix(b"$"))
     pattern = _with_query_slashes("*".join(map(_canonical, pieces)), "%2F", "/")
-    return f"{field}: {pattern}{'$' if value.endswith(b'$') else ''}"
+    return pattern + "$" * value.endswith(b"$")
+
+
+def _as_in_rules(path: str) -> str:
+    return path if _PLAIN.fullmatch(path) else _with_query_slashes(_canonical(path.encode()), "%2F", "/")
 
 
 def _with_query_slashes(path: str, old: str, new: str) -> str:

@@ -33,6 +33,7 @@ def content_hash(parse: Parse, signature: bytes) -> int:
         "noindex" * parse.noindex,
         # A shop may show its price in a box that is not taken for main text.
         " ".join(_prices(parse.text)) if said is not parse.text else "",
+        parse.prices,
     )
     return hash_of(*parts)
 

@@ -47,6 +47,7 @@ class Parse:
     structured: str | None = None  # JSON
     opt_outs: list[str] = field(default_factory=list)  # sorted, such as "noai"
     robots: list[str] = field(default_factory=list)  # sorted, such as "nosnippet" and "max-snippet:50"
+    prices: str = ""  # the amounts that the markup calls prices; not stored, but a new one is a change
 
     @property
     def failed(self) -> bool:

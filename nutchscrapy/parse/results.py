@@ -37,6 +37,7 @@ def checked(parse: object, content: Content) -> Parse:
         structured=_text(parse.structured, "structured") or None,
         opt_outs=sorted(set(_texts(parse.opt_outs, "opt_outs"))),
         robots=sorted(set(_texts(parse.robots, "robots"))),
+        prices=_text(parse.prices, "prices"),
     )
     if copy.structured:
         json.loads(copy.structured)  # one bad value would fail every query that reads the column as JSON

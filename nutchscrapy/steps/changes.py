@@ -20,7 +20,10 @@ from nutchscrapy.store.table import CrawlDb
 from nutchscrapy.urls.scope import Scope
 
 _REDIRECTED = f"outcome in ({Status.FETCH_REDIR_TEMP}, {Status.FETCH_REDIR_PERM})"
-_FETCH_DETAILS = ("etag", "last_modified", "protocol_status", "http_status", "response_ms", "content_type")
+_FETCH_DETAILS = (
+    *("etag", "last_modified", "content_signal"),
+    *("protocol_status", "http_status", "response_ms", "content_type"),
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -225,13 +225,14 @@ class SegmentParser:
 
 
 def _content_at(fetched: pa.Table, page: int) -> Content:
-    names = ("url", "body", bodies.ENCODING, "content_type", "headers")
-    url, body, encoding, mime_type, headers = (fetched[name][page].as_py() for name in names)
-    return content_of(url, bodies.decode(body, encoding) if encoding else body, mime_type, headers)
+    names = ("url", "body", bodies.ENCODING, "content_type", "headers", "content_signal")
+    url, body, encoding, *rest = (fetched[name][page].as_py() for name in names)
+    return content_of(url, bodies.decode(body, encoding) if encoding else body, *rest)
 
 
-def content_of(url: str, body: bytes, mime_type: str, headers: str) -> Content:
-    content = Content(url, body, mime_type, "")
+def content_of(url: str, body: bytes, mime_type: str, headers: str, signal: str | None = None) -> Content:
+    """`signal` is the Content-Signal of robots.txt, which counts as the header of that name does."""
+    content = Content(url, body, mime_type, "", headers={"content-signal": signal} if signal else {})
     for name, value in _PARSER_HEADERS.findall("\n" + headers):
         name = name.lower()
         if name == "content-type":

@@ -51,6 +51,7 @@ CRAWLDB = pa.schema(
         "duplicate_by": TEXT,
         "duplicate_signature": pa.binary(),
         "body_time": TIME,
+        "content_signal": TEXT,
         "metadata": METADATA,
     }
 )
@@ -124,6 +125,7 @@ FETCH = pa.schema(
         ("moved", pa.bool_()),
         ("authenticated", pa.bool_()),
         ("cookies", pa.list_(TEXT)),
+        ("content_signal", TEXT),
     ]
 )
 

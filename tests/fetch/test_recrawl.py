@@ -33,6 +33,7 @@ def nights(tmp_path_factory):
         for name, size in (SIZES | {"mended": 3, "one page": 3, "new rules": 1}).items():
             crawl.seed(name, size)
         crawl.seed("validated", 1, validated)
+        crawl.seed("signal", 1, validated, robots="User-agent: *\nContent-Signal: ai-train=no, search=yes")
         crawl.seed("never open", 3, always(403))
         crawl.seed("no rules", 1, robots=always(503))
         crawl.seed("paused", 1, robots=in_turn(Reply(429, {"Retry-After": "80000"})))
@@ -66,6 +67,7 @@ def nights(tmp_path_factory):
         tls.load_cert_chain(authority.issue(address, days=-1))
         crawl["one page"].route("/0", always(401))
         crawl["new rules"].page("/robots.txt", "User-agent: *\nDisallow: /")
+        crawl["signal"].page("/robots.txt", "User-agent: *\nContent-Signal: ai-input=no")
         crawl["new home"].route("*", ordinary)
         crawl["moved"].route(
             "*", lambda request: Reply(301, {"Location": crawl["new home"].url(request.path)})
@@ -84,6 +86,13 @@ def test_validators_are_sent_back_and_a_304_keeps_the_page(nights):
         assert ("db_notmodified", 0) in night.statuses["validated"]
         assert "words" in night.pages[site.url("/0")]["text"]
         assert (site.url("/linked"),) in night.links
+
+
+def test_a_page_has_the_content_signal_of_robots_txt_even_if_it_has_not_changed(nights):
+    url, every = nights.crawl["signal"].url("/0"), (nights.first, nights.second, nights.third, nights.last)
+    assert [night.pages[url]["opt_outs"] for night in every] == [["ai-train=no"]] * 2 + [["ai-input=no"]] * 2
+    asked = [request for night in every for request in night.requests["signal"] if request.path == "/0"]
+    assert ["if-none-match" in request.headers for request in asked] == [False, True, False, True]
 
 
 def test_rules_are_kept_for_a_day_and_no_longer(nights):

@@ -172,3 +172,29 @@ def test_the_usual_slips_are_read_as_meant(text):
 
 def test_a_delay_without_its_colon():
     assert rules_for_anyone("Crawl-dealy 5").crawl_delay == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "path", "refused"),
+    [
+        ("Content-Signal: search=yes,ai-train=no", "/a", "ai-train=no"),
+        ("User-agent: *\ncontent-signal: Search = No, AI-Input=no # why", "/", "ai-input=no, search=no"),
+        ("User-agent: other\nContent-Signal: ai-train=no\nDisallow:", "/", None),
+        (
+            "User-agent: *\nContent-Signal: ai-train=no\nAllow: /\nUser-agent: us\nAllow: /",
+            "/",
+            "ai-train=no",
+        ),
+        ("Content-Signal: ai-train=no\nUser-agent: us\nContent-Signal: ai-train=yes", "/", None),
+        (
+            "Content-Signal: /blog/ ai-train=yes\nContent-Signal: ai-train=no, search=no",
+            "/blog/a",
+            "search=no",
+        ),
+        ("Content-Signal: /blog/ ai-train=no", "/shop", None),
+    ],
+)
+def test_content_signals(text, path, refused):
+    rules = robots.from_text(robots.parse(text.encode(), ["us"]).text, ["us"])
+    assert rules.content_signal(path) == refused
+    assert rules.allows(path)

@@ -2,6 +2,7 @@ import pytest
 
 from nutchscrapy.parse.content_hash import content_hash
 from nutchscrapy.parse.document import Parse
+from tests.parse.pages import parse
 
 
 def of(footer):
@@ -26,6 +27,14 @@ def of(footer):
 )
 def test_a_price_outside_the_main_text_counts(price):
     assert of(f"Now {price.format(7)} only") != of(f"Now {price.format(8)} only")
+
+
+def test_a_price_without_a_currency_counts_by_its_class():
+    def shop(price, visitors):
+        box = f"<aside><span class=salePrice>Now <b>{price}</b></span> <span>{visitors}</span></aside>"
+        return content_hash(parse(f"<main><p>A kettle that boils quickly.</main>{box}"), b"")
+
+    assert shop("1,900", 7) == shop("1,900", 8) != shop("1,800", 8)
 
 
 def test_other_numbers_outside_it_do_not():

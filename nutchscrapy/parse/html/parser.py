@@ -14,7 +14,7 @@ from nutchscrapy.parse.filters import ParseFilters
 from nutchscrapy.parse.html.byline import Byline
 from nutchscrapy.parse.html.head import Head
 from nutchscrapy.parse.html.links import Links, addresses_of
-from nutchscrapy.parse.html.structured import Structured
+from nutchscrapy.parse.html.structured import Structured, named_prices
 from nutchscrapy.parse.html.tree import open_inert_markup, read_page, remove_code
 from nutchscrapy.parse.language import language_of
 from nutchscrapy.parse.main_text import main_text
@@ -73,7 +73,7 @@ def _describe(tree: Document, head: Head, structured: Structured, parse: Parse) 
     parse.description = head.description
     byline = Byline(tree, structured, head.values)
     parse.author, parse.published = byline.author(), byline.published()
-    parse.structured = structured.as_json()
+    parse.structured, parse.prices = structured.as_json(), named_prices(tree)
 
 
 def _declared_language(tree: Document, head: Head) -> str:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from turbohtml import Document, MicrodataItem
@@ -17,6 +19,16 @@ _read = json.JSONDecoder(strict=False, parse_constant=lambda _: None).raw_decode
 _write = json.JSONEncoder(
     ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":")
 ).encode
+_AMOUNT = re.compile(r"[0-9][0-9.,'’\s]{0,20}")
+_MOST_PRICES = 500
+
+
+def named_prices(tree: Document) -> str:
+    """A style sheet may draw the currency, so that only a class says what a number is."""
+    named = tree.select("[class*=price i]")[:_MOST_PRICES]
+    return " ".join(
+        text for each in named for text in islice(each.stripped_strings, 3) if _AMOUNT.fullmatch(text)
+    )
 
 
 @dataclass(slots=True)
