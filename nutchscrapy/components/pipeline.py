@@ -169,7 +169,8 @@ class PagePipeline:
         if not self._spider.has_callbacks:
             request.callback = page_item
         if not isinstance(result, BaseException):
-            result.request = request
+            # A downloader middleware may have bound it to another request, and so to another callback.
+            result.request = (self._spider.has_callbacks and result.request) or request
         elif request.errback is None:
             return Visit()
         return await self._callbacks.run(request, result, vouches=bool(got.private), visit=Visit(listed.url))

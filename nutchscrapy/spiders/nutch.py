@@ -9,6 +9,7 @@ from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from scrapy import signals
 from scrapy.spiders import CrawlSpider, CSVFeedSpider, Rule, SitemapSpider, Spider, XMLFeedSpider
 
 from nutchscrapy.crawl.spider import IS_MEMBER, ONLY_JOINS, DrivenSpider, SpiderFeatures, logger
@@ -77,7 +78,7 @@ class NutchSpider(DrivenSpider):
         shared = {name: value for name, value in ours.items() if _init_names(cls, name)}
         spider = cls._nutch_instance(crawler, *args, **kwargs, **shared)
         if isinstance(spider, SitemapSpider):
-            request_robots_txt(spider)
+            crawler.signals.connect(request_robots_txt, signals.spider_opened)
         arguments = replace(arguments, own=digest_of(dict(enumerate(args)) | kwargs))
         spider._nutch_arguments = spider._nutch_with_refetch(arguments, ours.get("refetch"))
         if "dir" not in ours:
