@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 from time import monotonic
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urljoin
 
 from pydispatch import dispatcher
 from scrapy import Spider, signals
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 # The meta key by which Scrapy knows a download slot that the spider did not choose.
 CHOSEN_SLOT = "_download_slot_stamp"
 _REMEMBERED_URLS = 16_384
+# Such a link takes no more than the scheme and the host from its base.
+_NAMES_ITS_PATH, _SITE = re.compile(r"(https?://|/)\w"), re.compile(r"https?://[^/?#]+")
 
 
 class DownloaderBase(Downloader):
@@ -161,13 +165,20 @@ def restart_postprocessing(manager: PostProcessingManager) -> None:
 
 
 @cache
-def remember_safe_urls() -> None:
-    """Scrapy quotes each link twice on every page that has it, which is a tenth of a CrawlSpider's work."""
+def remember_links() -> None:
+    """Scrapy resolves and quotes a link anew on every page that has it: a fifth of a CrawlSpider's work."""
     from scrapy.http import request
     from scrapy.linkextractors import lxmlhtml
 
     for module in (request, lxmlhtml):
         vars(module)["safe_url_string"] = lru_cache(_REMEMBERED_URLS)(vars(module)["safe_url_string"])
+    join = lru_cache(_REMEMBERED_URLS)(urljoin)
+
+    def join_to_site(base: str, link: str) -> str:
+        site = _SITE.match(base) if _NAMES_ITS_PATH.match(link) else None
+        return join(site[0], link) if site else urljoin(base, link)
+
+    vars(lxmlhtml)["urljoin"] = join_to_site
 
 
 def keep_suffix_list_offline() -> None:

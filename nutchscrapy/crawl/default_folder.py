@@ -14,11 +14,16 @@ _USUAL = "crawl"
 _STARTING = ".spider"
 
 
-def default_folder(spider: str, resources: ExitStack) -> str:
-    """`crawl`, unless another spider owns it."""
-    own = _USUAL + "-" + re.sub(r"[^-.\w]", "_", spider)
-    if _owner(own) == spider:
-        return own
+def folder_named(*names: str) -> str:
+    return re.sub(r"[^-.\w]", "_", "-".join((_USUAL, *names)))
+
+
+def default_folder(spider: str, spare: str | None, resources: ExitStack) -> str:
+    """`crawl`, unless another spider owns it. A run that has once needed its `spare` keeps to that."""
+    own = folder_named(spider)
+    for folder in filter(None, (spare, own)):
+        if _owner(folder) == spider:
+            return folder
     return _USUAL if (_owner(_USUAL) or _claim(spider, resources)) == spider else own
 
 

@@ -52,10 +52,9 @@ class Driver:
         self, crawler: Crawler, config: Config, features: SpiderFeatures, spider: DrivenSpider
     ) -> None:
         self.crawler, self.features = crawler, features
-        calls_back = features.has_callbacks or features.may_have_callbacks
-        if calls_back and not features.follows_outlinks:
+        if features.calls_back and not features.follows_outlinks:
             config = _as_scrapy_would(config)
-        is_pass = calls_back and features.wants_pass
+        is_pass = features.calls_back and features.wants_pass
         config = _for_a_pass(config) if is_pass else config
         self.resources = spider._nutch_resources
         self.work: Callable[[], Awaitable[bool]]

@@ -78,7 +78,7 @@ def apply(settings: BaseSettings, config: Config, features: SpiderFeatures, *, l
         added["nutchscrapy.components.spider_middleware.DecodableMiddleware"] = 585
     if features.is_custom:
         added["nutchscrapy.components.stored_copies.StoredCopyMiddleware"] = 999
-        scrapy_private.remember_safe_urls()
+        scrapy_private.remember_links()
     if features.is_custom and settings.getbool("COOKIES_ENABLED"):
         added["nutchscrapy.components.cookie_session.CookieSessionMiddleware"] = 690
     is_spiders_own = features.is_custom or features.judges_logins

@@ -69,6 +69,10 @@ class SpiderFeatures(NamedTuple):
     has_login: bool = False
     judges_logins: bool = False
 
+    @property
+    def calls_back(self) -> bool:
+        return self.has_callbacks or self.may_have_callbacks
+
 
 class DrivenSpider(Spider):
     """A spider whose requests come from fetch lists."""

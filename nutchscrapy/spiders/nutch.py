@@ -13,7 +13,7 @@ from scrapy import signals
 from scrapy.spiders import CrawlSpider, CSVFeedSpider, Rule, SitemapSpider, Spider, XMLFeedSpider
 
 from nutchscrapy.crawl.spider import IS_MEMBER, ONLY_JOINS, DrivenSpider, SpiderFeatures, logger
-from nutchscrapy.errors import InputError, suggestion
+from nutchscrapy.errors import InputError, LockedError, suggestion
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
@@ -37,6 +37,8 @@ class NutchSpider(DrivenSpider):
     _nutch_takes_any_argument: ClassVar[bool] = True
     _nutch_arguments: Arguments
     _nutch_spec: SpiderSpec | None = None
+    # Where a pass goes while a run of the spider with other arguments has its default folder.
+    _nutch_spare_folder: str | None = None
 
     @classmethod
     def _nutch_instance(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
@@ -82,7 +84,7 @@ class NutchSpider(DrivenSpider):
         arguments = replace(arguments, own=digest_of(dict(enumerate(args)) | kwargs))
         spider._nutch_arguments = spider._nutch_with_refetch(arguments, ours.get("refetch"))
         if "dir" not in ours:
-            ours["dir"] = spider._nutch_choose_folder()
+            ours["dir"] = spider._nutch_choose_folder(has_arguments=bool(args or kwargs))
             spider._nutch_arguments = replace(spider._nutch_arguments, dir=ours["dir"])
         if arguments.workers > 1 and not crawler.settings.getbool(IS_MEMBER):
             from nutchscrapy.crawl.workers.spider_spec import SpiderSpec
@@ -117,13 +119,15 @@ class NutchSpider(DrivenSpider):
         is_implied = given is None and wants_pass and _has_callbacks(type(self))
         return replace(arguments, refetch=None if is_implied else age, wants_pass=wants_pass)
 
-    def _nutch_choose_folder(self) -> str:
-        from nutchscrapy.crawl.default_folder import default_folder
+    def _nutch_choose_folder(self, *, has_arguments: bool) -> str:
+        from nutchscrapy.crawl.default_folder import default_folder, folder_named
 
-        # `scrapy check` and `scrapy parse` put in a start() of their own, which is no part of the crawl.
-        if type(self).start.__module__.startswith("scrapy.commands."):
+        if _is_borrowed(type(self)):
             return self._nutch_resources.enter_context(TemporaryDirectory(prefix="nutchscrapy-"))
-        return default_folder(self.name, self._nutch_resources)
+        arguments = self._nutch_arguments
+        if has_arguments and arguments.wants_pass and self._nutch_features().calls_back:
+            self._nutch_spare_folder = folder_named(self.name, arguments.own)
+        return default_folder(self.name, self._nutch_spare_folder, self._nutch_resources)
 
     def _nutch_conf_folder(self) -> str | None:
         return self._nutch_arguments.conf
@@ -138,7 +142,7 @@ class NutchSpider(DrivenSpider):
         follows = switch("follow_outlinks", self.follow_outlinks)
         return SpiderFeatures(
             is_custom=has_callbacks or has_own_start or bool(getattr(self, "start_urls", None)),
-            has_callbacks=has_callbacks or kind.start.__module__.startswith("scrapy.commands."),
+            has_callbacks=has_callbacks or _is_borrowed(kind),
             follows_outlinks=follows,
             may_have_callbacks=has_own_start and _has_method_for_responses(kind),
             wants_pass=self._nutch_arguments.wants_pass,
@@ -166,7 +170,14 @@ class NutchSpider(DrivenSpider):
             return Child(driver, arguments.dir).serve_parent
         from nutchscrapy.crawl.local import LocalRun
 
-        return LocalRun(driver, self.name, arguments, self._nutch_spec).run
+        try:
+            return LocalRun(driver, self.name, arguments, self._nutch_spec).run
+        except LockedError:
+            if not self._nutch_spare_folder or self._nutch_spec or arguments.replay:
+                raise
+            logger.info("%s is in use, so this run is kept in %s", arguments.dir, self._nutch_spare_folder)
+            self._nutch_arguments = replace(arguments, dir=self._nutch_spare_folder)
+            return LocalRun(driver, self.name, self._nutch_arguments, None).run
 
     def _nutch_uses_redis(self) -> bool:
         return bool(self.redis_key or self.settings["REDIS_URL"] or self.settings["REDIS_HOST"])
@@ -185,6 +196,11 @@ def _former_base(kind: type[NutchSpider], spider: object) -> type[Spider] | None
         return None
     methods = {"parse_start_url": CrawlSpider, "parse_node": XMLFeedSpider, "parse_row": CSVFeedSpider}
     return next((base for name, base in methods.items() if hasattr(kind, name)), None)
+
+
+def _is_borrowed(kind: type[NutchSpider]) -> bool:
+    """`scrapy check`, `fetch` and `parse` put in a start() of their own, which is no part of the crawl."""
+    return kind.start.__module__.startswith("scrapy.commands.")
 
 
 def _has_callbacks(kind: type[NutchSpider]) -> bool:

@@ -260,7 +260,7 @@ def test_priority_orders_a_round_and_counts_under_top_n(web, tmp_path):
 
 TWO = '''
     class One(NutchSpider):
-        name = "one"
+        name, category = "one", ""
         start_urls = [SITE]
 
         def parse(self, response):
@@ -276,9 +276,11 @@ TWO = '''
 
     if __name__ == "__main__":
         from scrapy.crawler import CrawlerProcess
-        process = CrawlerProcess({"DOWNLOAD_DELAY": 0, "FEEDS": {"%(name)s.jsonl": {"format": "jsonl"}}})
+        feeds = {"%(name)s%(category)s.jsonl": {"format": "jsonl"}}
+        process = CrawlerProcess({"DOWNLOAD_DELAY": 0, "FEEDS": feeds})
         process.crawl(One)
         process.crawl(Two)
+        process.crawl(Two, category="hats")
         process.start()
 '''
 
@@ -293,7 +295,8 @@ def two(project, web):
 
 def test_two_spiders_in_one_process_get_a_folder_each(two, project):
     two("spider")
-    for name, folder in (("one", "crawl"), ("two", "crawl-two")):
+    (spare,) = project.folder.glob("crawl-two-*")
+    for name, folder in (("one", "crawl"), ("two", "crawl-two"), ("twohats", spare.name)):
         assert json.loads((project.folder / f"{name}.jsonl").read_text()) == {"title": "Home"}
         assert rows(project.folder / folder, "select title from pages") == [("Home",)]
     assert "crawl-two" in two("scrapy", "crawl", "two").stderr

@@ -54,7 +54,7 @@ def _review(step: Step[CrawlDb], segments: Folder, run_started: int | None) -> b
     if len(crawldb) <= free or not crawldb.files("sites"):
         return False
     # A spider's Requests are never held back.
-    if crawldb.state.get("has_callbacks") and sql.value(db, f"select bool_and({HAS_REQUEST}) from chosen"):
+    if crawldb.state.get("has_callbacks") and not sql.count(db, f"chosen where not {HAS_REQUEST}"):
         return False
     recently = f"between {max(run_started or 0, step.now - clock.DAY)} and {step.now}"
     due = f"""
