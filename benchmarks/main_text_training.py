@@ -110,7 +110,7 @@ def examples_of(page: wcxb.Page) -> Iterator[Example]:
 def _example(
     page: wcxb.Page, outline: Outline, texts: list[list[str]], matched: list[int], wanted: int
 ) -> Example:
-    features = features_of(outline)
+    features = features_of([outline])
     rows, count = features.rows[features.owners], len(features.firsts)
     words = np.bincount(rows, list(map(len, texts)), count)
     return Example(page.domain, features, Tree(features), words, np.bincount(rows, matched, count), wanted)

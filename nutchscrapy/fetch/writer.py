@@ -227,8 +227,7 @@ class SegmentWriter:
         return future
 
     def _parse(self, pages: list[tuple[Content, Parse | None]], chunk: _Chunk) -> None:
-        for content, parse in pages:
-            chunk.parses[content.url] = self._parser.read(content, parse)
+        chunk.parses.update(zip([content.url for content, _ in pages], self._parser.read(pages), strict=True))
 
     def _seal(self, chunk: _Chunk) -> None:
         if self._has_failed:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -30,6 +30,8 @@ class Parsers:
     """Threads may share one."""
 
     def __init__(self, config: Config) -> None:
+        from nutchscrapy.parse.html.parser import HtmlParser  # slow to import, and few commands parse
+
         self._config = config
         self._directives = RobotsDirectives(config)
         self._process = ParserProcess(config)
@@ -42,8 +44,8 @@ class Parsers:
                 plugins[name] = (custom := CustomParser.of(name, plugin),)
                 self._built[name] = custom.guarded(plugin)
         # Built now, so that a parse filter that cannot be loaded stops the crawl before it starts.
-        (html,) = PARSE_HTML
-        self._built[html.name] = html.build(config)
+        self._html = HtmlParser(config)
+        self._built[PARSE_HTML[0].name] = self._html.parse
         self._choose = lru_cache(maxsize=256)(_Chooser(plugins, plugins_by_type(config, plugins)).choose)
 
     @classmethod
@@ -52,10 +54,25 @@ class Parsers:
 
     def parse(self, content: Content) -> Parse | None:
         """None if no parser fits the type. Whatever goes wrong in a parser becomes a failed parse."""
+        return self._completed(content, None)
+
+    def parse_all(self, contents: Sequence[Content]) -> list[Parse | None]:
+        """As `parse`, but quicker for HTML."""
+        pages = [content for content in contents if self._choose(content.mime_type) in PARSE_HTML]
+        done: dict[int, Parse] = {}
+        try:
+            done.update(zip(map(id, pages), self._html.parse_all(pages), strict=True))
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException:
+            pass  # the rest are parsed one by one, so that only the page at fault fails
+        return [self._completed(content, done.get(id(content))) for content in contents]
+
+    def _completed(self, content: Content, parse: Parse | None) -> Parse | None:
         choice = self._choose(content.mime_type)
         if choice is None or (choice.library and not _is_installed(choice.library)):
             return None
-        parse = (
+        parse = parse or (
             self._process.parse(choice, content, _who(choice))
             if choice.isolated
             else self._run(choice, content)

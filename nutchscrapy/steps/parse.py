@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
+from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -39,6 +40,7 @@ _said = attrgetter(*schemas.SAID)
 _NO_PARSE = Parse(NOT_PARSED)
 # Nutch counts a meta refresh that is quicker than this as a temporary redirect.
 _QUICK_REFRESH = 5
+_READ_AT_ONCE = 8
 _PAYING = pa.array([Status.FETCH_SUCCESS, Status.FETCH_REDIR_TEMP, Status.FETCH_REDIR_PERM], pa.int8())
 
 # Links before scoring: `page` is the row of the page that they come from.
@@ -81,20 +83,32 @@ class SegmentParser:
     def parse_one(self, content: Content) -> Parse:
         return self._parsers.parse(content) or _NO_PARSE
 
-    def read(self, content: Content, parse: Parse | None = None) -> Signed:
-        """The page's parse, unless it is given, and its signature."""
-        return signed(self._signature, content, parse or self.parse_one(content))
+    def read(self, pages: Sequence[tuple[Content, Parse | None]]) -> list[Signed]:
+        """Each page's parse, which is made unless it is given, and its signature."""
+        made = iter(self._parsers.parse_all([content for content, parse in pages if parse is None]))
+        return [
+            signed(self._signature, content, parse or next(made) or _NO_PARSE) for content, parse in pages
+        ]
 
     def parse(self, fetched: pa.Table, already: Mapping[str, Signed] = {}) -> Parsed:
         """`already` holds the pages that were read as they arrived."""
         rows, raw_links, refreshes = [], [], []
+        unread = [
+            page
+            for page, (url, status) in enumerate(schemas.rows_of(fetched, ("url", "status")))
+            if status == Status.FETCH_SUCCESS and url not in already
+        ]
+        newly_read = chain.from_iterable(
+            self.read([(_content_at(fetched, page), None) for page in unread[start : start + _READ_AT_ONCE]])
+            for start in range(0, len(unread), _READ_AT_ONCE)
+        )
         wanted = ("url", "status", "content_type", "truncated", "segment", "only_requests")
         for page, (url, status, mime_type, truncated, segment, only_requests) in enumerate(
             schemas.rows_of(fetched, wanted)
         ):
             parse = _NO_PARSE
             if status == Status.FETCH_SUCCESS:
-                parse, signature = already.get(url) or self.read(_content_at(fetched, page))
+                parse, signature = already.get(url) or next(newly_read)
                 if parse is _NO_PARSE:
                     advice = self._parsers.advice(mime_type)
                     self._job.notes[NO_PARSER + mime_type + (f"; {advice}" if advice else "")] += 1

@@ -36,6 +36,7 @@ _FALLBACK_TAGS = 8000
 class Page:
     tree: Document
     encoding: str  # a Python codec's name
+    size: float  # in steps, which bounds the memory that it holds
     cut_at: str = ""  # the name of the limit, if the page passed one
 
 
@@ -49,8 +50,9 @@ def read_page(
         # Read as HTML, `<script/>` would swallow the rest of the page.
         html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)
     tags = _count_tags(content.body)
-    if len(html) <= _STEP_LENGTH and tags <= min(max_tags, _STEP_TAGS):
-        return Page(_parse(html), encoding)
+    size = max(len(html) / _STEP_LENGTH, tags / _STEP_TAGS)
+    if size <= 1 and tags <= max_tags:
+        return Page(_parse(html), encoding, size)
     # Raising the limit on tags also raises the memory they may take.
     most_bytes = _TREE_BYTES * max(1, max_tags / Config.max_tags)
     too_deep = f"boolean({'/node()' * (min(max_nesting, _DEEPEST) + 4)})"
@@ -62,7 +64,7 @@ def read_page(
             remove_code(tree)
             limit = "text" if cast(float, tree.xpath("string-length(/)")) > MAX_TEXT_LENGTH else ""
         del tree
-    return Page(_parse(html[:end]), encoding, limit or (TAGS if end < len(html) else ""))
+    return Page(_parse(html[:end]), encoding, size, limit or (TAGS if end < len(html) else ""))
 
 
 def tree_of(content: Content) -> Document:
@@ -103,8 +105,6 @@ def _parse(html: str) -> Document:
 
 def _count_tags(body: bytes) -> int:
     """At least as many as there are. numpy is six times as quick as `bytes.count`."""
-    if len(body) <= 2 * _STEP_TAGS:
-        return len(body) // 2
     return int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord("<")))
 
 

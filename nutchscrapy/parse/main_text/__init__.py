@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from turbohtml import Document, Element
 
 from nutchscrapy.parse.html.text import visible_text
-from nutchscrapy.parse.main_text import markup
+from nutchscrapy.parse.main_text import choice, markup
 from nutchscrapy.parse.main_text.candidates import candidates_of
 from nutchscrapy.parse.main_text.comments import without_comments
+from nutchscrapy.parse.main_text.network import Weights
 from nutchscrapy.parse.main_text.outline import Outline
-
-if TYPE_CHECKING:
-    from nutchscrapy.parse.main_text.network import Weights
 
 # The network has seen few pages with fewer texts than this, or with fewer classes and no OpenGraph type,
 # such as manuals. Rules do as well on those, and are less apt to lose a note or a last section.
@@ -31,19 +29,26 @@ def main_element(tree: Document, with_headline: bool = False, weights: Weights |
 
     Without `with_headline`, an <h1> may be left out if the page's title or description repeats it.
     """
-    outline = candidates_of(tree)
-    if kept := without_comments(outline, _kept_blocks(outline, weights)):
-        kept = sorted({*kept, *_headline(outline, kept, with_headline)})
-    return prune(outline, kept)
+    return main_elements([candidates_of(tree)], with_headline, weights)[0]
 
 
-def _kept_blocks(outline: Outline, weights: Weights | None) -> list[int]:
-    if len(outline.texts) < _FEW_TEXTS or (outline.classes < _FEW_CLASSES and not outline.has_type):
-        return markup.kept_blocks(outline)
-    # numpy is slow to import, and many commands never need it.
-    from nutchscrapy.parse.main_text import choice
+def main_elements(
+    outlines: Sequence[Outline], with_headline: bool = False, weights: Weights | None = None
+) -> list[Element]:
+    """As `main_element`. The network takes half as long for a page when it is given several."""
+    usual = list(filter(_is_usual, outlines))
+    chosen = iter(choice.kept_blocks(usual, weights) if usual else ())
+    found = []
+    for outline in outlines:
+        kept = (_is_usual(outline) and next(chosen)) or markup.kept_blocks(outline)
+        if kept := without_comments(outline, kept):
+            kept = sorted({*kept, *_headline(outline, kept, with_headline)})
+        found.append(prune(outline, kept))
+    return found
 
-    return choice.kept_blocks(outline, weights) or markup.kept_blocks(outline)
+
+def _is_usual(outline: Outline) -> bool:
+    return len(outline.texts) >= _FEW_TEXTS and (outline.classes >= _FEW_CLASSES or outline.has_type)
 
 
 def _headline(outline: Outline, kept: list[int], even_if_repeated: bool) -> list[int]:

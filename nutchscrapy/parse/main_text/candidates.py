@@ -18,7 +18,7 @@ _FOOTER = "footer, .footer, #footer, [role=contentinfo]"
 
 def candidates_of(tree: Document) -> Outline:
     """The page without its marked menus and its last footer, which are often most of its elements."""
-    body = tree.select_one("body") or Element("body")
+    body = next(tree.iter_elements("body"), None) or Element("body")
     body.remove(_UNREAD)
     # Fewer and longer texts are quicker to walk, and measure the same however the source was laid out.
     body.strip_tags("span:not([id]), font").normalize()

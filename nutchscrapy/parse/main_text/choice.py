@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from nutchscrapy.parse.main_text import network
-from nutchscrapy.parse.main_text.features import Features, Floats, features_of, tag_mask
+from nutchscrapy.parse.main_text.features import Features, Floats, Indexes, features_of, tag_mask
 from nutchscrapy.parse.main_text.outline import HEADINGS, Outline
 from nutchscrapy.parse.main_text.prices import priced_blocks
 
@@ -24,20 +28,29 @@ _SURELY, _SURELY_NOT = 2, -4
 _LARGEST_CELL = 100
 
 
-def kept_blocks(outline: Outline, weights: network.Weights | None = None) -> list[int]:
-    """Empty if the network finds no main text."""
-    page = features_of(outline)
-    tree = network.Tree(page)
-    scores = network.scores_of(page, tree, weights or network.trained())
-    if scores[page.sizes > 0].max() < 0:
-        return []
-    kept = _likeliest(scores, page.sizes)
-    if outline.names[0].startswith("@article"):
-        kept &= ~_strays(scores, page)
-    kept = _completed(kept, scores, page, tree)
-    blocks = set(page.owners[kept[page.rows[page.owners]]].tolist())
-    doubtful = (~kept & page.has_digits)[page.rows[page.owners]]
-    return sorted(blocks | priced_blocks(outline, doubtful.nonzero()[0].tolist()))
+def kept_blocks(outlines: Sequence[Outline], weights: network.Weights | None = None) -> list[list[int]]:
+    """For each page. They are none if the network finds no main text there."""
+    pages = features_of(outlines)
+    tree = network.Tree(pages)
+    scores = network.scores_of(pages, tree, weights or network.trained())
+    held = np.bincount(pages.parents, pages.sizes * (scores > 0), len(scores))
+    kept = np.zeros(len(scores), bool)
+    for outline, rows in zip(outlines, pages.page_rows, strict=True):
+        kept[rows] = _likeliest(scores[rows], pages.sizes[rows])
+        if outline.names[0].startswith("@article"):
+            kept[rows] &= ~_strays(scores[rows], held[rows], pages.ends[rows] - rows.start)
+    kept = _completed(kept, scores, pages, tree)
+    owners = pages.rows[pages.owners]
+    is_kept, is_likely, is_doubtful = kept[owners], scores[owners] >= 0, (~kept & pages.has_digits)[owners]
+    return [
+        sorted(
+            set(compress(outline.owners, is_kept[texts].tobytes()))
+            | priced_blocks(outline, is_doubtful[texts].nonzero()[0].tolist())
+        )
+        if is_likely[texts].any()
+        else []
+        for outline, texts in zip(outlines, pages.page_texts, strict=True)
+    ]
 
 
 def _likeliest(scores: Floats, sizes: Floats) -> Mask:
@@ -51,12 +64,11 @@ def _likeliest(scores: Floats, sizes: Floats) -> Mask:
     return kept
 
 
-def _strays(scores: Floats, page: Features) -> Mask:
+def _strays(scores: Floats, held: NDArray[Any], ends: Indexes) -> Mask:
     """If one block holds most of an article's paragraphs, the doubtful rows outside it."""
-    held = np.bincount(page.parents, page.sizes * (scores > 0))
     body = held.argmax()
     strays: Mask = (scores < _SURELY) & (held[body] >= 0.6 * held.sum())
-    strays[body : page.ends[body]] = False
+    strays[body : ends[body]] = False
     return strays
 
 
@@ -71,5 +83,6 @@ def _completed(kept: Mask, scores: Floats, page: Features, tree: network.Tree) -
     )
     kept |= _CELL[tags] & (sums[:, 0] > 0) & (page.sizes < _LARGEST_CELL)
     texts = has_text.nonzero()[0]
-    kept[texts[:-1]] |= _HEADING[tags[texts[:-1]]] & kept[texts[1:]]
+    this, following = texts[:-1], texts[1:]
+    kept[this] |= _HEADING[tags[this]] & kept[following] & (page.roots[this] == page.roots[following])
     return kept

@@ -62,22 +62,24 @@ def _sum_of(vectors: Floats, numbers: Indexes) -> Floats:
 
 
 class Tree:
-    """Sums over a page's rows."""
+    """Sums over each page's rows."""
 
     def __init__(self, page: Features) -> None:
         self.page = page
         # The ancestors 1, 2, 4... levels up.
         self.jumps = [page.parents]
-        while (further := self.jumps[-1][self.jumps[-1]]).any():
+        while ((further := self.jumps[-1][self.jumps[-1]]) != page.roots).any():
             self.jumps.append(further)
         self.weights = np.sqrt(page.sizes)[:, None]
         self.totals = self.sum_below(self.weights) + 1e-3
         rows = np.arange(len(page.parents))
         # The sibling before and the row after. A first child has its parent instead.
-        earlier, later = np.arange(-1, len(rows)).clip(0), np.minimum(page.ends, rows[-1])
+        earlier, later = np.arange(-1, len(rows)).clip(0), np.minimum(page.ends, page.ends[page.roots] - 1)
         np.minimum.at(earlier, page.ends, rows)
+        self._tops = [each.start for each in page.page_rows]
+        earlier[self._tops] = self._tops
         # The rows whose subtrees a row sees.
-        above = (page.parents, page.parents[page.parents], rows * 0)
+        above = (page.parents, page.parents[page.parents], page.roots)
         self.seen = np.stack((rows, *above, page.headings, earlier[:-1], later), 1)
 
     def context(self, state: Floats) -> Floats:
@@ -97,8 +99,8 @@ class Tree:
     def sum_above(self, values: Floats) -> Floats:
         """Over each row and its ancestors."""
         sums = values.copy()
-        sums[0] = 0
+        sums[self._tops] = 0
         for jump in self.jumps:
             sums += sums.take(jump, 0)
-        sums += values[0]
+        sums += values.take(self.page.roots, 0)
         return sums
