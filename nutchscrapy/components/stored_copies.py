@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Self
 
-from nutchscrapy.components.requests import NOT_MODIFIED, asks_conditionally, response_from
+from nutchscrapy.components.requests import NOT_MODIFIED, asks_conditionally, raw_headers, response_from
 from nutchscrapy.components.wiring import TASK, parts_of
 from nutchscrapy.fetch import outcomes
 from nutchscrapy.fetch.tasks import PageTask
@@ -32,9 +32,9 @@ class StoredCopyMiddleware:
             request.meta["dont_retry"] = True  # the frontier must hear of it, and keep the pause
         if not (response.status == 304 and page and old_bodies and asks_conditionally(request)):
             return response
-        confirmed = outcomes.of_response(page.url, 304, dict(dict.items(response.headers)), b"", None)
+        confirmed = outcomes.of_response(page.url, 304, raw_headers(response), b"", None)
         stored = old_bodies.get(page.url)
-        if stored is None or outcomes.contradicts(confirmed, page.listed.etag, page.listed.last_modified):
+        if stored is None or outcomes.contradicts(confirmed, page.listed):
             return response
         copy = response_from(response.url, *stored)
         # RFC 9111, 3.2. Today's cookies come this way too.

@@ -218,7 +218,7 @@ class Dispatcher:
 
     def _doubt_304(self, page: PageTask, outcome: Outcome) -> None:
         """One that names another version than ours confirms nothing, so the page is asked for whole."""
-        if contradicts(outcome, page.listed.etag, page.listed.last_modified):
+        if contradicts(outcome, page.listed):
             page.listed = page.listed._replace(etag=None, last_modified=None)
             page.retry_times = self._config.retry_times + 1
             outcome.status, outcome.is_worth_retrying = Status.FETCH_RETRY, True

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
 from nutchscrapy import clock
+from nutchscrapy.fetch.tasks import Listed
 from nutchscrapy.net.faults import Fault, fault_of
 from nutchscrapy.net.guard import REFUSAL, PrivateAddressError
 from nutchscrapy.parse.mime import mime_type
@@ -31,6 +33,7 @@ THROTTLED = frozenset({429, 503})
 _SECRET_HEADERS = frozenset(
     {b"Set-Cookie", b"Set-Cookie2", b"Cookie", b"Authorization", b"Proxy-Authorization"}
 )
+_MARK_HEADERS = (b"X-Robots-Tag", b"Tdm-Reservation", b"Content-Signal")
 _SAFE_TO_SEND_BACK = re.compile(rb"[ -~]{1,1024}")
 # No pause is taken at its word for longer than this, so that a site can change its mind.
 LONGEST_PAUSE = 7 * 86_400.0
@@ -62,6 +65,8 @@ class Outcome:
     truncated: str | None = None
     etag: str | None = None
     last_modified: str | None = None
+    # Of the headers that hold robots marks and opt-outs, which can change while the validators do not.
+    marks_crc32: int | None = None
     location: str | None = None
     # What the pages of a site behind a login have in common, by which to stop asking for them.
     symptom: str | None = None
@@ -122,6 +127,8 @@ def of_response(url: str, code: int, headers: RawHeaders, body: bytes, truncated
             outcome.retry_after = _retry_after(headers) if code in THROTTLED else 0.0
     if code in (401, 403):
         outcome.symptom = "401 or 403"
+    if code in (200, 304) and not headers.keys().isdisjoint(_MARK_HEADERS):
+        outcome.marks_crc32 = zlib.crc32(b"\n".join(b", ".join(headers.get(n, ())) for n in _MARK_HEADERS))
     outcome.http_status = code
     outcome.headers = _as_text(headers)
     if code == 200 or outcome.location:
@@ -143,11 +150,11 @@ def of_error(error: BaseException) -> Outcome:
     return outcome
 
 
-def contradicts(outcome: Outcome, etag: str | None, last_modified: str | None) -> bool:
-    """Whether a 304 is about another version than the one whose validators were sent."""
-    tags = {tag.removeprefix("W/") for tag in (outcome.etag, etag) if tag}
-    dates = {_moment(date) for date in (outcome.last_modified, last_modified) if date}
-    return len(tags) > 1 or len(dates) > 1
+def contradicts(outcome: Outcome, listed: Listed) -> bool:
+    """Whether a 304 is about another version than the stored one, or has other marks."""
+    tags = {tag.removeprefix("W/") for tag in (outcome.etag, listed.etag) if tag}
+    dates = {_moment(date) for date in (outcome.last_modified, listed.last_modified) if date}
+    return len(tags) > 1 or len(dates) > 1 or outcome.marks_crc32 != listed.marks_crc32
 
 
 def skipped(reason: str) -> Outcome:

@@ -39,6 +39,7 @@ class Listed(NamedTuple):
     outage_seen: int | None
     etag: str | None
     last_modified: str | None
+    marks_crc32: int | None
     # The uses of it that robots.txt refuses.
     content_signal: str | None
     score: float

@@ -21,7 +21,7 @@ from nutchscrapy.urls.scope import Scope
 
 _REDIRECTED = f"outcome in ({Status.FETCH_REDIR_TEMP}, {Status.FETCH_REDIR_PERM})"
 _FETCH_DETAILS = (
-    *("etag", "last_modified", "content_signal"),
+    *("etag", "last_modified", "content_signal", "marks_crc32"),
     *("protocol_status", "http_status", "response_ms", "content_type"),
 )
 

@@ -236,7 +236,7 @@ def _fetched_rows(attempts: str, targets: str, config: Config, has_requests: boo
             got.seed or coalesce(old.seed, false) or coalesce(link.seed, false) as seed,
             got.vouched or coalesce(old.vouched, false) or coalesce(link.vouched, false) as vouched,
             {validator("etag")}, {validator("last_modified")}, {validator("content_signal")},
-            got.protocol_status,
+            {validator("marks_crc32")}, got.protocol_status,
             if(outcome = {Status.FETCH_SUCCESS}, time, old.body_time) as body_time,
             coalesce(got.http_status, old.http_status) as http_status,
             coalesce(got.response_ms, old.response_ms) as response_ms,

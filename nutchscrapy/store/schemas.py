@@ -52,6 +52,7 @@ CRAWLDB = pa.schema(
         "duplicate_signature": pa.binary(),
         "body_time": TIME,
         "content_signal": TEXT,
+        "marks_crc32": pa.int64(),
         "metadata": METADATA,
     }
 )
@@ -126,6 +127,7 @@ FETCH = pa.schema(
         ("authenticated", pa.bool_()),
         ("cookies", pa.list_(TEXT)),
         ("content_signal", TEXT),
+        ("marks_crc32", pa.int64()),
     ]
 )
 

@@ -69,3 +69,19 @@ def test_a_304_for_another_version_is_followed_by_a_whole_fetch(crawl):
     serve("Real", 15)
     crawl.run({"RETRY_TIMES": 0}, refetch="all")
     assert crawl.rows("select title from pages") == [("Real",)]
+
+
+def test_a_304_with_other_marks_is_followed_by_a_whole_fetch(crawl):
+    noindex, reserved = {"X-Robots-Tag": "noindex"}, {"TDM-Reservation": "1"}
+    nights = {"/0": ({}, noindex), "/1": (noindex, {}), "/2": ({}, reserved), "/3": (reserved, reserved)}
+
+    def answer(request):
+        headers = {"ETag": '"1"', **nights[request.path][night]}
+        return Reply(304 if "If-None-Match" in request.headers else 200, headers, html(request.path))
+
+    crawl.seed("site", len(nights), answer)
+    for night in (0, 1):  # noqa: B007
+        crawl.run(refetch="all")
+    marks = crawl.rows("select robots || opt_outs from pages order by url")
+    assert marks == [(["noindex"],), ([],), (["tdm-reservation"],), (["tdm-reservation"],)]
+    assert [crawl["site"].paths().count(path) for path in nights] == [3, 3, 3, 2]
