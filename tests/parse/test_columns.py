@@ -50,13 +50,14 @@ def test_structured_data():
     page = parse(
         json_ld('<!-- [{"name": "two\nlines", "a": NaN}] -->')
         + json_ld("{broken")
+        + json_ld('{"n": 1},\n{"n": 2};')
         + json_ld('/*<![CDATA[*/ {"half": "\\ud83d"} /*]]>*/')
         + "<meta property=product:price:amount content=3><meta name=viewport content=x>"
         + "<p itemscope itemtype=Product><b itemprop=name> Pear <script>x</script></b>"
         + "<i itemprop=offers itemscope><meta itemprop=price content=3><meta itemprop=price content=4>"
     )
     assert json.loads(page.structured) == {
-        "json_ld": [{"name": "two\nlines", "a": None}, {"half": "?"}],
+        "json_ld": [{"name": "two\nlines", "a": None}, {"n": 1}, {"n": 2}, {"half": "?"}],
         "microdata": [{"@type": "Product", "name": "Pear", "offers": {"price": ["3", "4"]}}],
         "opengraph": {"product:price:amount": "3"},
     }

@@ -110,7 +110,8 @@ def _describe(tree: Document, head: Head, structured: Structured, parse: Parse) 
     parse.description = head.description
     byline = Byline(tree, structured, head.values)
     parse.author, parse.published = byline.author(), byline.published()
-    parse.structured, parse.prices = structured.as_json(), named_prices(tree)
+    parse.structured = structured.as_json()
+    parse.prices = " ".join([named_prices(tree), *structured.unread_prices])
 
 
 def _declared_language(tree: Document, head: Head) -> str:

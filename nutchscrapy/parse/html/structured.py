@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -21,14 +22,16 @@ _write = json.JSONEncoder(
 ).encode
 _AMOUNT = re.compile(r"[0-9][0-9.,'’\s]{0,20}")
 _MOST_PRICES = 500
+_PRICE_IN_JSON = re.compile(r"price\W{1,20}+([0-9][0-9.,]{0,20})", re.IGNORECASE)
+_NEXT_VALUE = re.compile(r"[\s,;]*+(?=[{\[])")
 
 
 def named_prices(tree: Document) -> str:
-    """A style sheet may draw the currency, so that only a class says what a number is."""
+    """A style sheet or a script may draw the currency, so that only a name says what a number is."""
     named = tree.select("[class*=price i]")[:_MOST_PRICES]
-    return " ".join(
-        text for each in named for text in islice(each.stripped_strings, 3) if _AMOUNT.fullmatch(text)
-    )
+    tags = tree.select("meta:is([itemprop*=price i], [property*=price i])")[:_MOST_PRICES]
+    texts = [text for each in named for text in islice(each.stripped_strings, 3)]
+    return " ".join(filter(_AMOUNT.fullmatch, [*texts, *(tag.attr("content") or "" for tag in tags)]))
 
 
 @dataclass(slots=True)
@@ -36,6 +39,7 @@ class Structured:
     json_ld: list[Any] = field(default_factory=list)
     microdata: list[dict[str, Any]] = field(default_factory=list)
     opengraph: dict[str, str] = field(default_factory=dict)
+    unread_prices: list[str] = field(default_factory=list)  # in JSON-LD that is no valid JSON
     _room: int = field(default_factory=lambda: MAX_STRUCTURED_LENGTH)  # what does not fit is left out
 
     def read_json_ld(self, tree: Document) -> None:
@@ -45,12 +49,16 @@ class Structured:
             starts = [start for start in (text.find("{"), text.find("[")) if start >= 0]
             start = text.find("{") if "<![CDATA[" in text[:100] else min(starts, default=-1)
             if start >= 0 and len(text) <= self._room:
-                try:
-                    value = _read(text, start)[0]
-                except (ValueError, RecursionError):
-                    continue
                 self._room -= len(text)
+                self._read_values(text, start)
+
+    def _read_values(self, text: str, end: int) -> None:
+        """Some scripts hold several, one after another."""
+        with suppress(ValueError, RecursionError):
+            while gap := _NEXT_VALUE.match(text, end):
+                value, end = _read(text, gap.end())
                 self.json_ld += value if isinstance(value, list) else [value]
+        self.unread_prices += _PRICE_IN_JSON.findall(text, end)
 
     def read_opengraph(self, values: Mapping[str, str]) -> None:
         for name, value in values.items():
