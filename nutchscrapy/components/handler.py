@@ -27,7 +27,7 @@ from yarl import URL
 from nutchscrapy.components.download_errors import FAILURES, translated
 from nutchscrapy.components.download_options import Download
 from nutchscrapy.components.rendering import Rendering
-from nutchscrapy.components.requests import OWN_URL
+from nutchscrapy.components.requests import OWN_URL, default_headers
 from nutchscrapy.components.scrapy_private import listeners
 from nutchscrapy.components.wiring import KEPT_ANSWER, TASK, parts_of
 from nutchscrapy.config import Config
@@ -70,12 +70,7 @@ class NutchDownloadHandler:
         settings = crawler.settings
         self._limit = body_limit(config)
         self._crawler, self._rendering = crawler, Rendering(crawler, self._fetch)
-        self._headers = {
-            "Accept": "*/*",
-            **{name: value for name, value in settings.getdict("DEFAULT_REQUEST_HEADERS").items() if value},
-            "User-Agent": settings["USER_AGENT"],
-            "Accept-Encoding": decompress.ACCEPTED if settings.getbool("COMPRESSION_ENABLED") else "identity",
-        }
+        self._headers = default_headers(settings)
         # Loading the authorities takes long, and a crawl may never need them.
         self._tls = cache(lambda: tls_context(config, settings))
         self._bind = _bind_address(settings["DOWNLOAD_BIND_ADDRESS"])

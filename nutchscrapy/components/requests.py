@@ -16,6 +16,7 @@ from nutchscrapy.components.stored_requests import OUR_SLOT
 from nutchscrapy.components.wiring import TASK, parts_of
 from nutchscrapy.errors import InputError
 from nutchscrapy.fetch.tasks import PageTask, Task
+from nutchscrapy.net import decompress
 from nutchscrapy.status import REQUEST_KEY
 from nutchscrapy.text import safe_to_decode
 from nutchscrapy.urls.hosts import origin_of
@@ -23,6 +24,7 @@ from nutchscrapy.urls.resolve import resolve
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
+    from scrapy.settings import BaseSettings
 
     from nutchscrapy.fetch.fetcher import Fetcher
 
@@ -166,6 +168,16 @@ def response_from(url: str, header_lines: str, body: bytes) -> Response:
     headers = Headers([line.partition(": ")[::2] for line in header_lines.split("\n") if line])
     kind = responsetypes.from_args(headers, url, body=body)
     return kind(url, headers=headers, body=body, flags=["cached"])
+
+
+def default_headers(settings: BaseSettings) -> dict[str, str]:
+    """The handler adds those that a request lacks."""
+    return {
+        "Accept": "*/*",
+        **{name: value for name, value in settings.getdict("DEFAULT_REQUEST_HEADERS").items() if value},
+        "User-Agent": settings["USER_AGENT"],
+        "Accept-Encoding": decompress.ACCEPTED if settings.getbool("COMPRESSION_ENABLED") else "identity",
+    }
 
 
 def raw_headers(response: Response) -> dict[bytes, list[bytes]]:

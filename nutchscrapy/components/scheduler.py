@@ -97,10 +97,9 @@ class NutchScheduler(BaseScheduler):
             else:
                 task.turn.set_result(None)
             return None
-        if isinstance(task.replacement, Request):
-            return task.replacement
-        request = self._requests.build(task)
-        if isinstance(task, PageTask) and not announce(self._crawler, request, is_repeat=bool(task.tries)):
+        request = task.replacement if isinstance(task.replacement, Request) else self._requests.build(task)
+        is_repeat = bool(task.tries) or request is task.replacement
+        if isinstance(task, PageTask) and not announce(self._crawler, request, is_repeat=is_repeat):
             self._end_unanswered(task, "a request_scheduled handler dropped the request")
             return None
         return request

@@ -21,5 +21,5 @@ def publish(stats: StatsCollector, total: Tally, job: Job) -> None:
     }
     for group, counts in groups.items():
         for name, count in counts.items():
-            stats.set_value(f"nutch/{group}/{name}", count)
+            stats.set_value(f"nutch/{group}/{name.partition('; ')[0]}", count)  # less any advice
     stats.set_value("nutch/deferred", total.deferred)

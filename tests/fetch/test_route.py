@@ -8,7 +8,7 @@ import pytest
 
 from tests.fetch import user_components
 from tests.fetch.crawls import always, in_turn, ordinary, shared_crawl
-from tests.webserver import Reply
+from tests.webserver import Reply, html
 
 DELAY, SLOW = 0.1, 0.8
 
@@ -22,9 +22,10 @@ async def slowly(request):
 def watched(request, tmp_path_factory):
     with shared_crawl(tmp_path_factory) as crawl:
         crawl.seed("plain", 3, robots="User-agent: *\nDisallow: /2")
-        crawl.seed("flaky", 1, in_turn(Reply(500), None))
+        crawl.seed("flaky", 1, in_turn(Reply(500, {"Connection": "close"}), None))
         crawl.seed("moved", 1, always(301, {"Location": crawl["plain"].page("/new", "new")}))
         crawl.seed("packed", 1, always(200, {"Content-Encoding": "gzip"}, gzip.compress(b" " * 10**6)))
+        crawl.seed("marked", 1, always(200, {"X-Robots-Tag": "noindex"}, html("Marked")))
         crawl.seed("slow", 3, slowly)
         crawl.seed("own delay", 3)
         slots = json.dumps({crawl["own delay"].host: {"delay": 0.5}})
@@ -62,6 +63,19 @@ def test_scrapys_stats_count_them(watched):
     }
     assert {name: stats.get(name) for name in expected} == expected
     assert 2_000 < stats["downloader/response_bytes"] < 10_000
+    requests = [request for site in watched.sites.values() for request in site.log]
+    header_bytes = sum(
+        len(f"{name}: {value}\r\n") for each in requests for name, value in each.headers.items()
+    )
+    assert header_bytes <= stats["downloader/request_bytes"] <= 1.5 * header_bytes
+
+
+def test_a_request_that_is_sent_again_is_scheduled_again(crawl):
+    crawl.seed("site", 1, in_turn(None))  # on the connection that robots.txt has left open
+    crawl.run(user_components.EXTENSION)
+    stats = json.loads((crawl.folder / "seen.json").read_text())["stats"]
+    assert crawl["site"].paths().count("/0") == stats["scheduler/enqueued"] == 2
+    assert "retry/count" not in stats
 
 
 def test_our_own_counts_are_stats_too(watched):
@@ -69,10 +83,11 @@ def test_our_own_counts_are_stats_too(watched):
     assert ours == {
         "nutch/rounds": 1,
         "nutch/deferred": 0,
-        "nutch/status/fetch_success": 11,
+        "nutch/status/fetch_success": 12,
         "nutch/status/fetch_gone": 1,
         "nutch/status/fetch_redir_perm": 1,
         "nutch/noted/forbidden by robots.txt": 1,
+        "nutch/noted/marked noindex by the site": 1,
     }
 
 
