@@ -47,9 +47,8 @@ def run(scratch: Path, *, rounds: int = 8760, pages: int = 20) -> bool:
             segments.append(len(crawl.folder.segments.names()))
             crawl.requests.clear()
             if not (number + 1) % _WINDOW:
-                progress(
-                    f"{number + 1:,}: {fmean(seconds[-_WINDOW:]) * 1000:.0f} ms, {segments[-1]} segments"
-                )
+                cost = f"{fmean(seconds[-_WINDOW:]) * 1000:.0f} ms, {megabytes[-1]:.0f} MB"
+                progress(f"{number + 1:,}: {cost}, {segments[-1]} segments")
     # Folding begins within the first window, so the second is the first that is like the rest.
     early, late = slice(_WINDOW, 2 * _WINDOW), slice(-_WINDOW, None)
     figures = [Figure("segments, at most", [str(max(segments[part])) for part in (early, late)])]

@@ -76,7 +76,6 @@ def run(scratch: Path, *, seed: int = 2027, rounds: int = 25, top_n: int = 0, on
     for name, site in (sites | finite).items():
         if only and not name.startswith(tuple(only.split(","))):
             continue
-        progress(name)
         other = blind(site, _MOST_ROUNDS if name in finite else rounds)
         compared = len(other.wasted) - (name in finite)
         ours = crawl(scratch / name, site, compared, top_n or None)
@@ -87,6 +86,7 @@ def run(scratch: Path, *, seed: int = 2027, rounds: int = 25, top_n: int = 0, on
             values += [f"{sum(ours.wasted[:compared]):,}", f"{sum(other.wasted):,}", f"{share:.1%}"]
             if name not in STEADY_TRAPS:
                 target, is_met = f"{target}, under {MOST_SHARE:.0%}", is_met and share < MOST_SHARE
+        progress(f"{name}: {'; '.join(values)}")
         figures.append(Figure(name, values, target, is_met))
     return print_figures(
         ["real pages", "rounds", "blind: rounds", "wasted", "blind: wasted", "share"], figures

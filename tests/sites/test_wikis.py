@@ -180,7 +180,7 @@ def test_a_thousand_articles_that_look_alike_are_fetched_in_one_run(tmp_path, ki
     articles = {f"Kettle {n}": stub(n) for n in range(1000)}
     front = {"Main Page": "[[Kettle 0]]"} if kind is MediaWiki else {}
     with closing(kind(tmp_path / "site", articles | front)) as site:
-        process = start_crawl(tmp_path, seeds=site.url + "/", depth=100, scope="host")
+        process = start_crawl(tmp_path, seeds=site.url + "/", depth=12, scope="host")
         log = finish(process, timeout=1800).stderr
     print(log)
     own = "select count(distinct regexp_extract(url, '(?i)kettle[-_](\\d+)/?$', 1)) from pages"
