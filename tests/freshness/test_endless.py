@@ -1,6 +1,7 @@
 """A real crawl that runs until it is stopped."""
 
 import logging
+import os
 import secrets
 import shutil
 import signal
@@ -18,6 +19,7 @@ from tests.cli.running import nutch
 from tests.commands import finish, rows, scrapy_crawl, start_crawl
 from tests.crawl.test_runs import wait_for
 from tests.fetch.crawls import in_turn
+from tests.shared import IMPORT_PATH
 from tests.steps.bench import A, page
 from tests.webserver import Reply, html
 
@@ -87,7 +89,11 @@ def test_an_outage_is_told_as_it_happens_and_costs_no_page(web, tmp_path):
 
 @pytest.mark.slow
 def test_a_long_run_folds_its_segments_and_goes_on(web, tmp_path):
-    site, count = web.site(), 90
+    site, count = web.site(), 8
+    (tmp_path / "sitecustomize.py").write_text(
+        "from nutchscrapy.steps import fold\nfold.RECENT, fold.LEAST_RUN = 2, 4"
+    )
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), IMPORT_PATH])}
 
     def answer(request):
         number = int(request.path[1:])
@@ -95,7 +101,7 @@ def test_a_long_run_folds_its_segments_and_goes_on(web, tmp_path):
 
     def run(**arguments):
         site.log.clear()
-        scrapy_crawl(tmp_path, seeds=site.url("/0"), index="local", **arguments)
+        scrapy_crawl(tmp_path, seeds=site.url("/0"), index="local", env=env, **arguments)
         nutch("check", tmp_path / "crawl")
         searcher = Searcher(tmp_path / "crawl")
         searcher.refresh()
@@ -106,7 +112,7 @@ def test_a_long_run_folds_its_segments_and_goes_on(web, tmp_path):
     site.route("*", answer)
     assert len(run(depth=count)) == count
     oldest, *others = sorted(tmp_path.glob("crawl/segments/*"))
-    assert len(others) < 64 and not run()
+    assert len(others) == 2 and not run()
     assert rows(tmp_path / "crawl", "select count(*) from changes where change = 'appeared'") == [(count,)]
     shutil.rmtree(oldest)
     assert len(run()) == count - len(others)
