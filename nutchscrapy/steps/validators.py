@@ -13,7 +13,7 @@ from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.table import CrawlDb
 from nutchscrapy.urls.extension_points import active_filters, active_normalizers
 
-_DECIDE_LINKS = ("urlfilter.", "urlnormalizer.", "db.ignore.", "db.max.outlink")
+_DECIDE_LINKS = ("urlfilter.", "urlnormalizer.", "db.ignore.", "db.max.outlink", "parser.robots.ignore.")
 
 
 def link_rules(config: Config, crawldb: CrawlDb) -> int:

@@ -50,6 +50,13 @@ def test_304s_confirm_a_page_for_two_weeks_or_once(crawl):
     assert validators(crawl) == {A: ("2", None)}
 
 
+def test_a_page_is_fetched_whole_once_its_marks_are_to_be_ignored(crawl):
+    crawl.replies[A] = Reply(200, {"ETag": "1", "X-Robots-Tag": "none"}, html("One", B))
+    crawl.step()
+    crawl.configure(own_hosts=("a.example",))
+    assert validators(crawl, add_days=100) == {A: (None, None)}
+
+
 @pytest.mark.parametrize("refetches", [True, False])
 def test_pages_whose_newest_segment_is_deleted_are_fetched_again_whole(crawl, caplog, refetches):
     crawl.configure(refetch_missing=refetches)
