@@ -57,7 +57,7 @@ _ADDRESS = re.compile('(?:href|src)="([^"]*)"')
 def run(scratch: Path, *, manual: str = "", copies: int = 3, anchors: int = 0) -> bool:
     """`manual` is a folder with an index.html. With `anchors`, LinkChecker checks fragments too, slowly."""
     if not shutil.which("linkchecker"):
-        raise BenchmarkError("This benchmark needs Debian's linkchecker.")
+        raise BenchmarkError("This benchmark needs the command linkchecker.")
     sources = [Path(manual)] if manual else list(MANUALS.values())
     results = [
         _compare(scratch / str(place), each, copies, bool(anchors)) for place, each in enumerate(sources)

@@ -26,8 +26,8 @@ from nutchscrapy.version import __version__
 
 _SCHEMAS = {"pages": PAGES, "links": LINKS}
 _PAGES_PER_SHARD = 100_000
-# Fewer pages are read sooner than processes start.
-_PAGES_PER_PROCESS, _MOST_PROCESSES = 10_000, 4
+# Fewer pages are read sooner than processes start, and each process takes about 350 MB.
+_PAGES_PER_PROCESS, _MOST_PROCESSES = 10_000, 2
 _BYTES_PER_FILE = 32 * 1024 * 1024
 # An audit with -since needs two versions of a page.
 _MOST_PER_CURRENT_PAGE = 3
