@@ -46,12 +46,22 @@ def run(scratch: Path, *, wcxb: str = "", pages: int = 6_000) -> bool:
         for name in ("hdfs", "ceph")
     ]
     reading = [Figure(f"{name}: CPU seconds", seconds) for name, seconds in reads.items()]
-    sizes = _sizes(scratch / "crawl", runs["disk"].pages)
-    return print_figures(list(runs), [*run_figures(runs.values()), *reading, *more, *sizes])
+    is_met = print_figures(list(runs), [*run_figures(runs.values()), *reading, *more])
+    print_figures(["disk"], _costs(scratch, runs["disk"].pages))
+    return is_met
 
 
-def _sizes(crawl: Path, pages: int) -> list[Figure]:
-    """What the estimate of a large crawl needs."""
+def _costs(scratch: Path, pages: int) -> list[Figure]:
+    """What the estimate of a large crawl needs. The batch steps are run again, into new tables."""
+    crawl = scratch / "crawl"
+    segment = str(next((crawl / "segments").iterdir()))
+    steps = [
+        ["inject", "again/crawldb", "disk/seeds.txt"],
+        ["generate", "again/crawldb", "again/segments"],
+        ["updatedb", "again/crawldb", segment],
+        ["invertlinks", "again/linkdb", segment],
+    ]
+    step_ms = {step[0]: _cpu_seconds(scratch, step) / pages * 1000 for step in steps}
     stored = {
         name: sum(path.stat().st_size for path in (crawl / name).rglob("*.parquet"))
         for name in ("segments", "crawldb", "linkdb")
@@ -59,6 +69,7 @@ def _sizes(crawl: Path, pages: int) -> list[Figure]:
     [(urls,)] = rows(crawl, "select count(*) from crawldb")
     return [
         *(Figure(f"{name}, KB for a page", [f"{size / pages / 1e3:.1f}"]) for name, size in stored.items()),
+        *(Figure(f"{name}, CPU ms for a page", [f"{ms:.2f}"]) for name, ms in step_ms.items()),
         Figure("crawldb, bytes for a URL", [f"{stored['crawldb'] / urls:.0f}"]),
         Figure("known URLs for a page", [f"{urls / pages:.0f}"]),
     ]
