@@ -1,6 +1,7 @@
 """Whole commands on real HDFS, and on real Ceph over HTTPS. test_contract.py runs on both as well."""
 
 import asyncio
+import json
 import random
 import socket
 import time
@@ -115,6 +116,15 @@ def test_aws_verify_says_whom_to_trust(real_store, monkeypatch):
     assert "there is no absent.pem" in failure(*command, "-s", "AWS_VERIFY=absent.pem")
     for value in (ceph.env["AWS_CA_BUNDLE"], "False"):
         nutch(*command, "-s", f"AWS_VERIFY={value}")
+
+
+@pytest.mark.slow
+def test_scrapys_own_feeds_reach_ceph_with_the_documented_variable(real_store, web, tmp_path):
+    folder, url = Folder(real_store("ceph").new_location()), web.site().page("/", html("Home"))
+    settings = {"FEEDS": json.dumps({f"{folder}/items.jsonl": {"format": "jsonlines"}})}
+    variables = {"AWS_REQUEST_CHECKSUM_CALCULATION": "when_required"}
+    finish(start_crawl(tmp_path, seeds=url, depth=1, settings=settings, env=variables))
+    assert json.loads(folder.read("items.jsonl"))["title"] == "Home"
 
 
 def test_the_clusters_own_files_name_the_namenodes(hdfs, monkeypatch):
