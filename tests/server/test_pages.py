@@ -37,6 +37,7 @@ def tab():
 def page(tab, server):
     """Fails a test whose pages run a crawled script, break their policy or load anything from elsewhere."""
     wrong = []
+    tab.goto("about:blank")  # an earlier test's dashboard would go on polling
 
     def requested(request):
         if server.address not in request.url and not request.is_navigation_request():
