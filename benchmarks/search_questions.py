@@ -33,10 +33,11 @@ LEAST_BY_WORDS, LEAST_WITH_A_MODEL = 0.55, 0.72
 FUSED_DEPTH, FUSION_CONSTANT = 50, 60
 
 
-def run(scratch: Path, *, half: str = "held-out", model: str = MODEL, keep: str = "") -> bool:
+def run(scratch: Path, *, half: str = "held-out", only: str = "", model: str = MODEL, keep: str = "") -> bool:
     """`keep` is a folder in which the crawls and their vectors last from one run to the next."""
     ranks: dict[str, dict[str, list[float]]] = {}
-    for package in MANUALS:
+    packages = [package for package in MANUALS if package.startswith(only)]
+    for package in packages:
         crawl = crawl_manual(Path(keep or scratch) / package, package)
         searcher = Searcher(crawl, Config(search_model=model))
         began = time.process_time()
@@ -63,7 +64,7 @@ def run(scratch: Path, *, half: str = "held-out", model: str = MODEL, keep: str 
         values = [f"{each:.3f}" for each in (*map(fmean, ranks[name].values()), mean)]
         target = (f"over {bars[name]:.3f}", mean > bars[name]) if name in bars else ()
         figures.append(Figure(name, values, *target))
-    return print_figures([*MANUALS, "both"], figures)
+    return print_figures([*packages, "all"], figures)
 
 
 def questions(package: str, half: str) -> dict[str, set[str]]:
