@@ -57,7 +57,7 @@ def run(scratch: Path, *, sections: int = 1_000_000, model: str = MODEL, keep: s
     ]
     for name, queries, used, most in (
         ("keywords by words", keywords, "", MOST_WORD_MS),
-        ("questions by words", QUESTIONS, "", None),
+        ("questions by words", QUESTIONS, "", MOST_WORD_MS),
         ("keywords with the model", keywords, model, MOST_FUSED_MS),
         ("questions with the model", QUESTIONS, model, MOST_FUSED_MS),
     ):
@@ -65,7 +65,7 @@ def run(scratch: Path, *, sections: int = 1_000_000, model: str = MODEL, keep: s
         command = [sys.executable, "-m", __name__, str(root), used, *queries]
         times, megabytes = json.loads(subprocess.check_output(command))
         said = f"{median(times):.1f}, {fmean(times):.1f}, {quantiles(times, n=20)[-1]:.1f}"
-        target = (f"mean under {most}", fmean(times) < most) if most else ()
+        target = f"mean under {most}", fmean(times) < most
         figures.append(Figure(f"{name}: median, mean and 95th percentile CPU ms", [said], *target))
     figures.append(
         Figure("peak MB with the model", [f"{megabytes:.0f}"], f"under {MOST_MB}", megabytes < MOST_MB)
