@@ -273,7 +273,7 @@ def test_the_http_cache_never_holds_a_304(web, tmp_path):
     twins = Twins(web, tmp_path, ONE_PAGE, settings, SITE=site.url(""))
     stock, ours = twins.day()
     assert (ours.items, ours.sent) == (stock.items, stock.sent)
-    cache = ("-s", "HTTPCACHE_ENABLED=1")
+    cache = ("-s", "HTTPCACHE_ENABLED=1", "-s", f"HTTPCACHE_DIR={tmp_path}/cache")
     confirmed, cached = twins.run("ours", *cache), twins.run("ours", *cache, "-a", "dir=fresh")
     assert any("If-None-Match" in request.headers for request in confirmed.log) and not cached.log
     assert confirmed.items == cached.items == stock.items == [{"title": "/page"}]
