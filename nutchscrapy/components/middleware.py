@@ -98,7 +98,9 @@ class FrontierMiddleware:
                     raise
             if again:
                 return again
-        outcome = self._outcome(request, request.meta.get(NOT_MODIFIED, response), task)
+        if (sent := request.meta.get(NOT_MODIFIED, response)) is not response:
+            response.flags.append("cached")
+        outcome = self._outcome(request, sent, task)
         return self._repeat(request, task, outcome) or response
 
     def _outcome(self, request: Request, response: Response, task: Task) -> Outcome:

@@ -41,6 +41,7 @@ class StoredCopyMiddleware:
         copy.headers.update(
             {name: values for name, values in response.headers.items() if not name.startswith(b"Content-")}
         )
+        copy.flags.clear()  # until it has passed Scrapy's cache, which would not keep a `cached` one
         copy.ip_address, copy.protocol = response.ip_address, response.protocol
         request.meta[NOT_MODIFIED] = response
         return copy
