@@ -35,17 +35,12 @@ def digest_of(arguments: Mapping[Any, object]) -> str:
     return f"{zlib.crc32(text.encode()) % 2**16:x}"
 
 
-def _has_other_arguments(crawldb: CrawlDb, arguments: Arguments) -> bool:
-    state = crawldb.state
-    return bool(state.get("pass_started")) and state.get("pass_arguments", arguments.own) != arguments.own
-
-
 def plan_for(job: Job, crawldb: CrawlDb, arguments: Arguments) -> Plan:
     """What the run is, if the spider has callbacks."""
     state = crawldb.state
     if not arguments.wants_pass:
         return Plan.INCREMENTAL
-    if arguments.refetch == 0 or _has_other_arguments(crawldb, arguments):
+    if arguments.refetch == 0:
         return Plan.NEW_PASS
     if "pass_started" in state:
         return Plan.OPEN_PASS if state["pass_started"] else Plan.NEW_PASS
@@ -59,8 +54,6 @@ def begin(job: Job, crawldb: CrawlDb, plan: Plan, arguments: Arguments, now: int
     """Stage the start of a run."""
     state = crawldb.state
     if plan is Plan.NEW_PASS:
-        if _has_other_arguments(crawldb, arguments):
-            logger.info("Beginning a new pass, since the open one had other arguments")
         begin_pass(job, crawldb)
         crawldb.stage(pass_started=now, pass_arguments=arguments.own)
     elif plan is Plan.OPEN_PASS:
@@ -72,6 +65,8 @@ def begin(job: Job, crawldb: CrawlDb, plan: Plan, arguments: Arguments, now: int
             clock.show(began),
             age,
         )
+        if state.get("pass_arguments", arguments.own) != arguments.own:
+            logger.warning("That pass had other arguments, and the requests that it has made keep them")
     else:
         crawldb.stage(pass_started=None)
 

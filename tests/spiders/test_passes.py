@@ -169,10 +169,9 @@ def test_refetch_all_gives_up_an_interrupted_pass(shop):
 
 
 @pytest.mark.ci
-def test_other_arguments_begin_a_new_pass(shop):
+def test_going_on_with_other_arguments_gives_a_warning(shop):
     shop.twins.run("ours", "-a", "depth=2", "-a", "category=hats")
-    stock, ours = shop.twins.day("-a", "category=shoes")
-    assert (ours.items, ours.sent) == (stock.items, stock.sent) and "had other arguments" in ours.stderr
+    assert "had other arguments" in shop.twins.run("ours", "-a", "category=shoes").stderr
 
 
 @pytest.mark.ci
