@@ -110,14 +110,14 @@ def _main() -> None:
             time.sleep(_STEP_SECONDS)
         commit(self, *files, **state)
 
-    async def mustered(self: Roster) -> None:
+    async def refreshed(self: Roster) -> None:
         # Only once: workers start slowly on a busy machine, and a fault should find all of them at work.
         while len(self.channels) + 1 < awaited[0]:
             await asyncio.sleep(0.02)
         awaited[0] = 0
 
     if (awaited := [int(os.environ.get("AWAIT_WORKERS", 0))])[0]:
-        Roster.muster = mustered  # type: ignore[method-assign]
+        Roster.refresh = refreshed  # type: ignore[method-assign]
     if os.environ.get("ANNOUNCE"):
         Dataset.commit = announced  # type: ignore[method-assign]
     if sys.argv[1] == "crawl":

@@ -17,7 +17,7 @@ from nutchscrapy.store.segment import Segment
 from nutchscrapy.store.table import HostDb
 
 if TYPE_CHECKING:
-    from nutchscrapy.crawl.workers.crew import Crew
+    from nutchscrapy.crawl.workers.coordinator import Coordinator
 
 _MOST_OVERRUN = 1.2
 
@@ -28,7 +28,7 @@ async def fetch_segment(
     hostdb: HostDb,
     *,
     parse: bool,
-    crew: Crew | None = None,
+    coordinator: Coordinator | None = None,
     sends: bool = True,
 ) -> Tally:
     """Unless it `sends`, the segment is closed with what it has."""
@@ -44,8 +44,8 @@ async def fetch_segment(
     try:
         while sends:
             tally.due = segment.count("generate")
-            if crew:
-                await crew.fetch_list(segment, hostdb, tally)
+            if coordinator:
+                await coordinator.fetch_list(segment, hostdb, tally)
             else:
                 await lists.fetch_list(fetcher, segment)
             is_over = bool(fetcher.round.cut_short or tally.cut_short)

@@ -37,17 +37,17 @@ class LocalRun:
             return await self._rounds.replay()
         if self._spec is None:
             return await self._rounds.crawl()
-        from nutchscrapy.crawl.workers.crew import Crew
+        from nutchscrapy.crawl.workers.coordinator import Coordinator
         from nutchscrapy.crawl.workers.limits import Limits, Meter, limits_in
         from nutchscrapy.crawl.workers.processes import Processes
 
         driver = self._driver
         children = Processes(driver, self._spec, self._arguments.workers - 1)
         try:
-            await children.muster()
+            await children.refresh()
             limits = Limits(limits_in(driver.crawler.settings))
             return await self._rounds.crawl(
-                Crew(driver, self._crawl, children, limits, Meter(driver.crawler))
+                Coordinator(driver, self._crawl, children, limits, Meter(driver.crawler))
             )
         finally:
             await children.close()

@@ -41,7 +41,7 @@ from nutchscrapy.store.segment import segments_in
 
 if TYPE_CHECKING:
     from nutchscrapy.crawl.cluster.start_urls import StartUrlQueue
-    from nutchscrapy.crawl.workers.crew import Crew
+    from nutchscrapy.crawl.workers.coordinator import Coordinator
 
 logger = logging.getLogger("nutchscrapy")
 
@@ -93,7 +93,7 @@ class Rounds:
         self._total = Tally()
         # The last round whose counts are in the total.
         self._counted: Tally | None = None
-        self._crew: Crew | None = None
+        self._coordinator: Coordinator | None = None
         self._start_urls: StartUrlQueue | None = None
         self._round_name, self._step = "", "start"
         # The first inversion catches up with whatever earlier runs and commands have left.
@@ -115,18 +115,18 @@ class Rounds:
 
     async def crawl(
         self,
-        crew: Crew | None = None,
+        coordinator: Coordinator | None = None,
         start_urls: StartUrlQueue | None = None,
         status_seconds: float = status_file.REFRESH_SECONDS,
         is_leading: Callable[[], bool] = lambda: True,
     ) -> bool:
-        self._crew, self._start_urls = crew, start_urls
+        self._coordinator, self._start_urls = coordinator, start_urls
         async with status.publishing(self._crawl, self._status, status_seconds, is_leading, self._blocked_by):
             with ExitStack() as background:
                 background.callback(self._publish_stats)
                 background.callback(asyncio.create_task(self._keep_stats()).cancel)
-                if crew:
-                    background.callback(asyncio.create_task(crew.watch()).cancel)
+                if coordinator:
+                    background.callback(asyncio.create_task(coordinator.watch()).cancel)
                 await self._begin()
                 await self._run_rounds()
             return await self._finish()
@@ -143,7 +143,7 @@ class Rounds:
         return await self._steps.run(work, *args, **kwargs)
 
     def _tally(self) -> Tally:
-        return self._crew.progress() if self._crew else self._fetcher.round.tally
+        return self._coordinator.progress() if self._coordinator else self._fetcher.round.tally
 
     async def _keep_stats(self) -> None:
         while True:
@@ -157,9 +157,11 @@ class Rounds:
         )
 
     def _status(self) -> status_file.Status:
-        workers = self._crew.workers() if self._crew else [status.describe_worker(self._fetcher)]
+        workers = (
+            self._coordinator.workers() if self._coordinator else [status.describe_worker(self._fetcher)]
+        )
         described = status.describe_crawl(self._round_name, self._step, self._tally(), workers)
-        return described | {"used": self._crew.limits.used if self._crew else {}}
+        return described | {"used": self._coordinator.limits.used if self._coordinator else {}}
 
     async def _begin(self) -> None:
         fetcher = self._fetcher
@@ -346,12 +348,14 @@ class Rounds:
             tally = Tally(resumed=segment.count("fetch"))
             if not segment.is_fetched:
                 tally = await fetch_segment(
-                    fetcher, segment, self._tables.hostdb, parse=True, crew=self._crew
+                    fetcher, segment, self._tables.hostdb, parse=True, coordinator=self._coordinator
                 )
             if not segment.parse_version:  # the fetch command has been at it
                 await self._do("parse", parse_segment, self._job, segment)
         await self._phases.end_round(forgets=not self._pass_started)
-        await self._steps.run(self._phases.add_found, self._crew.take_found() if self._crew else ())
+        await self._steps.run(
+            self._phases.add_found, self._coordinator.take_found() if self._coordinator else ()
+        )
         fetcher.stop.check()
         run.rounds_done, self._has_unchecked_pages = run.rounds_done + 1, True
         updated = await self._do("updatedb", updatedb, self._job, self._crawldb, [segment], run=run.state())

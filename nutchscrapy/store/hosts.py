@@ -79,7 +79,7 @@ def host_stats_parts(hostdb: HostDb) -> range:
 
 
 def host_stats(hostdb: HostDb, parts: Iterable[int] | None = None) -> str:
-    """SQL for the records of some of the census's partitions, or of all."""
+    """SQL for the records of some of the host statistics' partitions, or of all."""
     chosen = host_stats_parts(hostdb) if parts is None else parts
     return sql.parquet([path for part in chosen for path in hostdb.paths(f"census-{part}")], HOST_STATS)
 

@@ -14,7 +14,7 @@ from nutchscrapy.crawl.cluster.roster import Roster
 from nutchscrapy.crawl.cluster.session import RENEWALS_PER_LEASE, Session
 from nutchscrapy.crawl.rounds import Rounds
 from nutchscrapy.crawl.tables import Tables
-from nutchscrapy.crawl.workers.crew import Crew
+from nutchscrapy.crawl.workers.coordinator import Coordinator
 from nutchscrapy.crawl.workers.limits import Limits
 from nutchscrapy.errors import InputError, LeaseLost, NutchError, StorageError
 from nutchscrapy.fetch import recall
@@ -68,11 +68,11 @@ class Leadership:
         limits = Limits(rounds.run.limits, past["used"] if past else {})
         if past and peer.has_taken_part:
             limits.used["TIMEOUT"] += (clock.now() - past["updated"]) // clock.SECOND  # with no leader
-        crew = Crew(peer.driver, self._crawl, self._roster, limits, peer.meter)
+        coordinator = Coordinator(peer.driver, self._crawl, self._roster, limits, peer.meter)
         logger.info("Leading the crawl, through Redis at %s", peer.connection.address)
         peer.has_taken_part = True
         status_seconds = min(status_file.REFRESH_SECONDS, self._seconds / 5)
-        return await rounds.crawl(crew, peer.start_urls, status_seconds, session.is_fresh)
+        return await rounds.crawl(coordinator, peer.start_urls, status_seconds, session.is_fresh)
 
     async def _outwait_last_leader(self) -> None:
         """If Redis has forgotten its leases, their holders stop only when they would have run out."""

@@ -114,7 +114,7 @@ class Peer:
             while not self._fetcher.stop.is_closing:
                 if children.seconds_since_death > _DEATHS_COUNT_FOR:
                     children.note_success()
-                await children.muster()
+                await children.refresh()
                 await asyncio.sleep(self._tick)
         except NutchError as error:
             logger.error("%s", error)

@@ -27,7 +27,7 @@ class Roster:
         self.is_open = asyncio.Event()
         session.on_newcomer = self._meet
 
-    async def muster(self) -> None:
+    async def refresh(self) -> None:
         await asyncio.sleep(self._gathered_at - asyncio.get_running_loop().time())
 
     def name_of(self, member: str) -> str:

@@ -47,7 +47,7 @@ class Member:
         self._leaves_on_failure, self._is_leaving = leaves_on_failure, False
         self._failure: Exception | None = None
         leader.handlers |= {"fetch": self._fetch, "recall": self._recall, "rest": self._rest}
-        leader.handlers |= {"lend": self._slots.lend, "take_back": self._slots.take_back}
+        leader.handlers |= {"reserve": self._slots.reserve, "release": self._slots.release}
 
     async def serve(self, dismissed: asyncio.Future[Any]) -> None:
         """Until then, or until the spider closes or the leader is gone."""
@@ -103,7 +103,7 @@ class Member:
         # Kept after the part is done, for the turns that others still borrow.
         self._forget_hostdb()
         fetcher.hosts.read_from(await fetcher.steps.run(HostDb.read, self._crawl.hostdb))
-        self._slots.may_lend.set()
+        self._slots.may_reserve.set()
         is_whole = await fetch_part(fetcher, self._crawl, lease)
         await self._phases.end_round()
         return is_whole and not fetcher.stop.closed_for

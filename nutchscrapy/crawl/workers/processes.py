@@ -40,7 +40,7 @@ class Processes:
     def seconds_since_death(self) -> float:
         return monotonic() - self._last_death
 
-    async def muster(self) -> None:
+    async def refresh(self) -> None:
         """Start those that are missing."""
         dead = {name: self._bury(name) for name, each in list(self.channels.items()) if each.closed.done()}
         # One that hung has recorded its page, so the next will not meet it.

@@ -40,7 +40,7 @@ class Members(Protocol):
 
     channels: dict[str, Channel]
 
-    async def muster(self) -> None:
+    async def refresh(self) -> None:
         """Make `channels` those that can take a part now."""
 
     def name_of(self, member: str) -> str:
@@ -50,7 +50,7 @@ class Members(Protocol):
         """A list has been seen through."""
 
 
-class Crew:
+class Coordinator:
     def __init__(
         self, driver: Driver, crawl: CrawlFolder, members: Members, limits: Limits, meter: Meter
     ) -> None:
@@ -58,7 +58,7 @@ class Crew:
         self._crawl, self._members, self._meter = crawl, members, meter
         self.limits = limits
         self._slots = RemoteSlots(self._fetcher, LEADER, self._relay)
-        self._slots.may_lend.set()
+        self._slots.may_reserve.set()
         # Those that own sites now.
         self._holders: dict[str, Channel] = {}
         self._leaving: set[str] = set()
@@ -89,7 +89,7 @@ class Crew:
         return self._round.plus([self._fetcher.round.tally, *others])
 
     async def watch(self) -> None:
-        """Keep Scrapy's limits over all workers, and recall the parts when the crawl or the crew changes."""
+        """Keep Scrapy's limits over all workers, and recall the parts when the crawl or members change."""
         while True:
             await asyncio.sleep(_WATCH_SECONDS)
             self.limits.add(self._meter.take())
@@ -124,7 +124,7 @@ class Crew:
     async def _lease_out(self, segment: Segment, rest: DataFile) -> bool:
         """Cut what is left among those who are here. Return whether all saw their parts through."""
         fetcher, tally, deadline = self._fetcher, self._round, self._fetcher.round.deadline
-        await self._members.muster()
+        await self._members.refresh()
         self._leaving &= self._members.channels.keys()
         holders = {name: each for name, each in self._members.channels.items() if name not in self._leaving}
         owners, part_of = await self._cut(segment, rest, [LEADER, *holders])
@@ -236,7 +236,7 @@ class Crew:
 
     async def _relay(self, name: str, method: str, *arguments: Any) -> object:
         if name == LEADER:
-            result = (self._slots.lend if method == "lend" else self._slots.take_back)(*arguments)
+            result = (self._slots.reserve if method == "reserve" else self._slots.release)(*arguments)
             return await result if inspect.isawaitable(result) else result
         try:
             return name in self._holders and await self._holders[name].ask(method, *arguments)
