@@ -7,18 +7,22 @@ from tests.webserver import Web
 
 
 def pytest_addoption(parser):
-    parser.addoption("--ci", action="store_true", help="also run the tests marked `ci`")
+    parser.addoption("--ci", action="store_true", help="also run the tests marked `ci` or in ci.txt")
     parser.addoption("--slow", action="store_true", help="run every test, also those in slow.txt")
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--slow"):
         return
-    slow = Path(__file__).with_name("slow.txt").read_text().splitlines()
+    listed = {
+        tier: set(Path(__file__).with_name(f"{tier}.txt").read_text().splitlines()) for tier in ("ci", "slow")
+    }
     for item in items:
-        if item.get_closest_marker("slow") or f"{item.path.name}::{item.name}" in slow:
+        file = f"{item.path.parent.name}/{item.path.name}"
+        names = {file, f"{item.path.name}::{item.name}"}
+        if item.get_closest_marker("slow") or names & listed["slow"]:
             item.add_marker(pytest.mark.skip(reason="needs --slow"))
-        elif item.get_closest_marker("ci") and not config.getoption("--ci"):
+        elif (item.get_closest_marker("ci") or names & listed["ci"]) and not config.getoption("--ci"):
             item.add_marker(pytest.mark.skip(reason="needs --ci"))
 
 

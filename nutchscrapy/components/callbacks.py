@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Coroutine, Iterable, Itera
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cached_property
 from inspect import CO_OPTIMIZED
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -152,8 +153,6 @@ class Callbacks:
         self._reported = 0
         # Requests made outside any callback, as by a signal handler.
         self.strays = Visit()
-        # The spider's start(), once it has been through the spider middlewares.
-        self.start: asyncio.Future[AsyncIterator[Any]] = asyncio.get_event_loop().create_future()
         self.starts, self.shared = StartRequests(), SharedValues()
         self._check_meta = MetaCheck()
         # True only while `spider_idle` is being sent.
@@ -170,6 +169,11 @@ class Callbacks:
         crawler.signals.connect(self.watchdog.close, signals.engine_stopped)
         crawler.signals.connect(self._on_error, signals.spider_error)
         crawler.signals.connect(self._on_error, signals.item_error)
+
+    @cached_property
+    def start(self) -> asyncio.Future[AsyncIterator[Any]]:
+        """The spider's start(), past the spider middlewares. `CrawlerProcess` has no loop until it starts."""
+        return asyncio.get_running_loop().create_future()
 
     async def run(
         self, request: Request, result: Response | BaseException, *, vouches: bool, visit: Visit | None = None

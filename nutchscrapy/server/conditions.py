@@ -9,7 +9,8 @@ from nutchscrapy.errors import InputError
 from nutchscrapy.server.errors import Forbidden
 from nutchscrapy.store import sql, views
 
-_LONGEST = 2000
+_LONGEST, _DEEPEST = 2000, 400
+_TOO_DEEP = "expr is nested too deeply"
 _EXPRESSIONS = {
     *("BETWEEN", "CASE", "CAST", "COLUMN_REF", "COMPARISON"),
     *("CONJUNCTION", "CONSTANT", "FUNCTION", "OPERATOR", "TYPE"),
@@ -35,7 +36,7 @@ def check_condition(condition: str) -> None:
     try:
         parsed = json.loads(tree, object_hook=_checked_node)
     except RecursionError:
-        raise InputError("expr is nested too deeply") from None
+        raise InputError(_TOO_DEEP) from None
     if parsed["error"]:
         raise InputError(
             f"expr must be an SQL condition, such as status = 'db_gone': {parsed['error_message']}"
@@ -49,4 +50,8 @@ def _checked_node(node: dict[str, Any]) -> dict[str, Any]:
         raise Forbidden(f"expr may look only at its own row, so it cannot hold a {node['class'].lower()}")
     if "function_name" in node and node["function_name"].lower() not in _FUNCTIONS:
         raise Forbidden(f"expr cannot call {node['function_name']}")
+    inner = (each for value in node.values() for each in (value if isinstance(value, list) else [value]))
+    node["depth"] = 1 + max((each["depth"] for each in inner if isinstance(each, dict)), default=0)
+    if node["depth"] > _DEEPEST:
+        raise InputError(_TOO_DEEP)
     return node

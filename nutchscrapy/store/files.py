@@ -31,7 +31,7 @@ DEFAULT_STORAGE = Config().storage
 _S3_NEEDS = ("cluster", ("boto3", "fsspec"))
 _NEEDS = {"s3": _S3_NEEDS, "s3a": _S3_NEEDS, "s3n": _S3_NEEDS, "hdfs": ("hdfs", ("hdfs_native", "fsspec"))}
 _REMOTE_URL = re.compile(f"({'|'.join(_NEEDS)}):/", re.IGNORECASE)
-_FAILED_READ = re.compile(r'remote/reading\.py", line .*\n(?:  .*\n)*(?:Storage|OS)Error: (.*)')
+_FAILED_READ = re.compile(r'remote/reading\.py", line .*\n(?:  .*\n|\n)*(?:[\w.]*Storage|OS)Error: (.*)')
 _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)
 
 

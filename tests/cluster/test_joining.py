@@ -76,7 +76,7 @@ def test_workers_wait_for_a_run_take_it_over_and_wait_again(sites, fleet):
 
 
 def test_two_crawls_share_a_redis_with_tls_and_a_password_that_is_never_shown(web, fleet, tmp_path):
-    authority = Authority(tmp_path)
+    authority = Authority(tmp_path, strict=True)
     pem = authority.issue("127.0.0.1")
     tls = ["--tls-cert-file", pem, "--tls-key-file", pem, "--tls-auth-clients", "no"]
     with closing(RedisServer(tmp_path, *tls, "--requirepass", "hunter2", tls=True)) as server:

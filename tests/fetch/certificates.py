@@ -11,8 +11,12 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 
 class Authority:
-    def __init__(self, folder, name="authority", *, parent=None):
-        """With a parent it is an intermediate, which servers do not send."""
+    def __init__(self, folder, name="authority", *, parent=None, strict=False):
+        """With a parent it is an intermediate, which servers do not send.
+
+        A strict one has all that Python 3.13 and later ask for by default, which many private ones lack.
+        """
+        self._strict = strict
         self._folder, self._name, self._key = folder, name, ec.generate_private_key(ec.SECP256R1())
         # The URL at which its certificates say that its own can be had.
         self.address = None
@@ -56,8 +60,12 @@ class Authority:
             issuers = x509.AuthorityInformationAccessOID.CA_ISSUERS
             access = x509.AccessDescription(issuers, x509.UniformResourceIdentifier(self.address))
             extensions = [*extensions, x509.AuthorityInformationAccess([access])]
+        if self._strict:
+            signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
+            extensions = [*extensions, signer, x509.SubjectKeyIdentifier.from_public_key(key.public_key())]
         for extension in extensions:
-            builder = builder.add_extension(extension, critical=False)
+            is_critical = self._strict and isinstance(extension, x509.BasicConstraints)
+            builder = builder.add_extension(extension, critical=is_critical)
         return builder.sign(self._key, hashes.SHA256()).public_bytes(Encoding.PEM)
 
 
