@@ -34,7 +34,8 @@ if TYPE_CHECKING:
 _NOT_FETCHED = frozenset({"image", "font", "media", "texttrack", "manifest", "ping"})
 _CACHED = frozenset({"script", "stylesheet"})
 _SILENCE_SECONDS = 0.5
-# A page that polls never falls silent. The longer time is for one whose requests wait for their host's delay.
+# A page that polls never falls silent. The longer time is for one whose requests wait for their host's delay,
+# and for a shell whose data is still on its way.
 _SETTLING_SECONDS, _PACED_SECONDS = 5.0, 30.0
 _MOST_REQUESTS = 1_000
 _MOST_REDIRECTS = 10
@@ -85,8 +86,12 @@ class PageTraffic:
         longest = min(_PACED_SECONDS, max(self._fetcher.config.time_limit / 2, _SETTLING_SECONDS))
         self._last_answer = began
         while not self.is_held_up:
-            if monotonic() - began > (longest if self._requests.is_pacing(queue) else _SETTLING_SECONDS):
+            if (waited := monotonic() - began) > longest:
                 return
+            if waited > _SETTLING_SECONDS and not self._requests.is_pacing(queue):
+                if self._is_silent or not (must_fill and await _is_shell(page)):
+                    return
+                await asyncio.sleep(_SILENCE_SECONDS / 2)
             if self._is_silent:
                 # Asking also waits for a script that is still running, and may be about to send a request.
                 is_empty = must_fill and not self.moved_to and await _is_shell(page)
@@ -131,7 +136,8 @@ class PageTraffic:
         if self._is_unwanted and await ensure_awaitable(self._is_unwanted(asked)):
             return None
         given = await asked.all_headers()
-        if self._is_closed or "prefetch" in given.get("sec-purpose", given.get("purpose", "")):
+        is_prefetch = "prefetch" in given.get("sec-purpose", given.get("purpose", ""))
+        if self._is_closed or self.is_held_up or is_prefetch:
             return None
         is_cached, key = asked.resource_type in _CACHED and asked.method == "GET", (self._origin, asked.url)
         if is_cached and (response := self._requests.cache.get(key)):

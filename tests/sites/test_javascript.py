@@ -1,5 +1,6 @@
 """`render=auto`: empty shells get a browser, whose requests are as polite as the crawl's own."""
 
+import asyncio
 import json
 import shutil
 import subprocess
@@ -71,6 +72,11 @@ def test_a_static_site_starts_no_browser_and_a_wrong_value_is_refused(crawl):
     assert crawl.run(render="yes", check=False).exit_code and "must be `auto` or `off`" in crawl.log
 
 
+async def after_six_seconds(request):
+    await asyncio.sleep(6)
+    return Reply()
+
+
 @pytest.fixture(scope="module")
 def polite(tmp_path_factory):
     with shared_crawl(tmp_path_factory, {"RETRY_TIMES": 1, "AUTOTHROTTLE_ENABLED": False}) as crawl:
@@ -85,8 +91,8 @@ def polite(tmp_path_factory):
         )
         site.page("/hop", status=302, headers={"Location": "/private/x"})
         many = "await Promise.all([...Array(25).keys()].map(n => fetch('/data?' + n))); show('Shown')"
-        crawl.seed("greedy", 1, always(200, None, running(many)), "").route("*", always())
-        crawl.seeds.append(crawl["greedy"].page("/z", html("Last")) + "\tnutch.score=0.1")
+        # Either page may be fetched first, and that one is the greedy one.
+        crawl.seed("greedy", 2, in_turn(Reply(body=running(many))), "").route("*", always())
         insisting = (
             "for (let n = 0; n < 9; n++) if ((await fetch('/data').catch(() => 0)).ok) return show('Shown')"
         )
@@ -99,6 +105,8 @@ def polite(tmp_path_factory):
             "/app.css", headers={"Content-Type": "text/css"}
         )
         crawl.seed("late", 1, always(200, None, running("setTimeout(show, 1500, 'Shown')")))
+        slow = crawl.seed("slow data", 1, always(200, None, running("await fetch('/data'); show('Shown')")))
+        slow.route("/data", after_six_seconds)
         yield crawl.run({"DOWNLOAD_DELAY": DELAY}, render="auto")
 
 
@@ -121,7 +129,8 @@ class TestSubRequests:
 
     def test_the_average_rate_stays_within_the_delay(self, polite):
         log = polite["greedy"].log
-        assert (len(log), log[-1].path) == (29, "/z") and "Shown" in texts(polite, "greedy")["/0"]
+        assert (len(log), {log[1].path, log[-1].path}) == (29, {"/0", "/1"})
+        assert "Shown" in texts(polite, "greedy")[log[1].path]
         assert log[-1].start - log[0].start >= DELAY * (len(log) - 1)
 
     def test_a_429_pauses_the_host_and_the_page_is_tried_again(self, polite):
@@ -131,6 +140,7 @@ class TestSubRequests:
 
     def test_a_shell_that_fills_itself_late_is_waited_for(self, polite):
         assert "Shown" in texts(polite, "late")["/0"] and "Warning" not in polite.log
+        assert "Shown" in texts(polite, "slow data")["/0"]
 
     def test_pages_share_styles_but_no_cookies_or_storage(self, polite):
         assert sorted(polite["remembers"].paths()) == ["/0", "/1", "/app.css"]
