@@ -5,6 +5,7 @@ import json
 import random
 import socket
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -169,6 +170,28 @@ def test_an_upload_that_is_taken_for_a_leftover_starts_again(hdfs):
     folder.write("file", Pieces())
     assert (len(listings), folder.names(hidden=True)) == (2, ["file"])
     assert folder.size("file") == hdfs_module.CHUNK_BYTES + 1
+
+
+@pytest.mark.parametrize("call", ["create", "rename"])
+@pytest.mark.parametrize("arrives", [False, True])
+def test_a_second_try_knows_who_made_the_file(hdfs, monkeypatch, call, arrives):
+    folder, real, failures = Folder(hdfs.new_location()), getattr(hdfs_module.Client, call), []
+
+    def failing_once(*arguments):
+        if not failures:
+            return real(*arguments)
+        if arrives:
+            with suppress(FileExistsError):
+                real(*arguments)
+        raise failures.pop()
+
+    monkeypatch.setattr(hdfs_module.Client, call, failing_once)
+    failures.append(OSError("Connection reset by peer"))
+    folder.create("once", b"same")
+    failures.append(OSError("Connection reset by peer"))
+    with pytest.raises(FileExistsError):
+        folder.create("once", b"same")
+    assert (failures, folder.read("once")) == ([], b"same")
 
 
 @pytest.mark.parametrize(("listens", "cause"), [(True, "no answer in 2 s"), (False, "Connection refused")])

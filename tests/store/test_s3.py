@@ -100,9 +100,11 @@ def test_every_request_may_fail_once(s3, remote, fault, monkeypatch):
         assert (last.manifest.version, last.state, urls_in(last)) == (3, {"commits": 2}, ["a"])
 
 
-def test_a_lost_reply_does_not_hide_that_another_was_first(s3, remote):
-    remote.create("name", b"theirs")
-    faults = iter(["lose"])
+@pytest.mark.parametrize("theirs", [b"theirs", b"ours"])
+@pytest.mark.parametrize("fault", ["lose", 503])
+def test_a_second_try_does_not_hide_that_another_was_first(s3, remote, theirs, fault):
+    remote.create("name", theirs)
+    faults = iter([fault])
     s3.fault = lambda _: next(faults, None)
     with pytest.raises(FileExistsError):
         remote.create("name", b"ours")

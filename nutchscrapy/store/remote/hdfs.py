@@ -106,8 +106,8 @@ class Hdfs(Store):
     def upload(self, key: str, path: Path) -> str:
         return self._persist(key, lambda: self._publish(key, blocks_of(path), overwrite=True))
 
-    def _try_to_create(self, key: str, data: bytes) -> str:
-        return self._publish(key, [data], overwrite=False)
+    def create(self, key: str, data: bytes) -> str:
+        return self._persist(key, lambda: self._publish(key, [data], overwrite=False))
 
     def touch(self, key: str, owner: bytes, version: str) -> str | None:
         with suppress(FileNotFoundError):
@@ -168,7 +168,7 @@ class Hdfs(Store):
             written = self._try(key, lambda client: _close(client, file, f"/{draft}", size))
             if written.length != size:
                 raise PassingFailure(f"{written.length} of {size} bytes were stored")
-            self._try(key, lambda client: client.rename(f"/{draft}", f"/{key}", overwrite))
+            self._rename(draft, key, _entry(written).version, overwrite=overwrite)
         except BaseException as error:
             if self._client:  # otherwise the cluster is not answering
                 self.delete_once(draft)
@@ -176,6 +176,21 @@ class Hdfs(Store):
                 raise PassingFailure("it was deleted while it was being written") from error
             raise
         return _entry(written).version
+
+    def _rename(self, draft: str, key: str, version: str, *, overwrite: bool) -> None:
+        tries = 0
+
+        def request(client: Client) -> None:
+            nonlocal tries
+            tries += 1
+            client.rename(f"/{draft}", f"/{key}", overwrite)
+
+        try:
+            self._send(key, request)
+        except FileNotFoundError:
+            # A try whose reply was lost may be what took the draft away.
+            if tries == 1 or self.stat(key).version != version:
+                raise
 
     def _send(self, key: str, request: Callable[[Client], T]) -> T:
         return self._persist(key, lambda: self._try(key, request))

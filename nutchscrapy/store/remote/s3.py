@@ -122,9 +122,17 @@ class Bucket(Store):
                 self._ask("abort_multipart_upload", key, **upload)
             raise
 
-    def _try_to_create(self, key: str, data: bytes) -> str:
-        arguments = {"Bucket": self.name, "Key": key, "Body": data, "IfNoneMatch": "*"}
-        return str(self._try(key, lambda client: client.put_object(**arguments))["ETag"])
+    def create(self, key: str, data: bytes) -> str:
+        mark = secrets.token_hex(8)
+        try:
+            reply = self._ask("put_object", key, Key=key, Body=data, IfNoneMatch="*", Metadata={"mark": mark})
+        except FileExistsError:
+            # A try whose reply was lost may be what is in the way.
+            with suppress(FileNotFoundError):
+                if mark in (reply := self._ask("head_object", key, Key=key))["Metadata"].values():
+                    return str(reply["ETag"])
+            raise
+        return str(reply["ETag"])
 
     def touch(self, key: str, owner: bytes, version: str) -> str | None:
         with suppress(FileNotFoundError):

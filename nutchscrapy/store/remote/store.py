@@ -9,7 +9,6 @@ import random
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self, TypeVar
 
@@ -96,26 +95,9 @@ class Store(ABC):
     def upload(self, key: str, path: Path) -> str:
         return self.write(key, blocks_of(path))
 
-    def create(self, key: str, data: bytes) -> str:
-        """Return the new file's version, or raise FileExistsError if another was first."""
-        tries = 0
-
-        def attempt() -> str:
-            nonlocal tries
-            tries += 1
-            return self._try_to_create(key, data)
-
-        try:
-            return self._persist(key, attempt)
-        except FileExistsError:
-            # A try whose reply was lost may be what is in the way.
-            with suppress(FileNotFoundError):
-                if tries > 1 and self.read(key) == data:
-                    return self.stat(key).version
-            raise
-
     @abstractmethod
-    def _try_to_create(self, key: str, data: bytes) -> str: ...
+    def create(self, key: str, data: bytes) -> str:
+        """Return the file's version, or raise FileExistsError if another was first, whatever it wrote."""
 
     @abstractmethod
     def touch(self, key: str, owner: bytes, version: str) -> str | None:
