@@ -22,6 +22,8 @@ RECENT, LEAST_RUN = 48, 16
 _SMALL_BYTES = 4 * 1024 * 1024
 _MOST_BYTES = 64 * 1024 * 1024
 _MOST_FOLDED = 512
+# A longer history keeps its files, so that a fold's memory does not grow with the crawl's age.
+_MOST_REWRITTEN = 1024
 # Of the segments that were pruned or deleted, the crawldb remembers the newest.
 _MOST_GONE = 256
 
@@ -69,12 +71,20 @@ def _runs(segments: list[Segment], crawldb: CrawlDb, linkdb: LinkDb) -> Iterator
 
 def _keep_history(db: sql.Database, merged: Segment, inputs: list[Segment]) -> None:
     """Stage what a merge would drop: the replaced fetches, and each round's changes."""
-    paths = [path for segment in inputs for part in ("fetch", "past") for path in segment.paths(part)]
+    paths = [path for segment in inputs for path in segment.paths("fetch")]
+    adopted = []
+    for segment in inputs:
+        if segment.count("past") > _MOST_REWRITTEN:
+            adopted += merged.take(segment, "past")
+        else:
+            paths += segment.paths("past")
     kept = f"select url, fetch_time, status from {merged.rows('fetch')}"
     past = f"from {sql.parquet(paths, SCHEMAS['fetch'])} anti join ({kept}) using (url, fetch_time, status)"
-    rows = {"past": past, "changes": f"from {round_changes(inputs)}"}
     merged.stage(
-        {role: [merged.save_query(db, role, query)] for role, query in rows.items()},
+        {
+            "past": [*adopted, merged.save_query(db, "past", past)],
+            "changes": [merged.save_query(db, "changes", f"from {round_changes(inputs)}")],
+        },
         folded={segment.identity: segment.folder.name for segment in inputs},
         folded_at=clock.now(),
         fold_level=inputs[0].state.get("fold_level", 0) + 1,

@@ -54,7 +54,9 @@ def folded(crawl):
     return count
 
 
-def test_every_view_keeps_its_rows_through_folds_of_folds(crawl):
+@pytest.mark.parametrize("most_rewritten", [1, 1000])
+def test_every_view_keeps_its_rows_through_folds_of_folds(crawl, monkeypatch, most_rewritten):
+    monkeypatch.setattr(fold, "_MOST_REWRITTEN", most_rewritten)
     for count in (7, 2, 2):
         crawl.invertlinks()
         before, records = seen(crawl), crawl.records()
@@ -66,6 +68,8 @@ def test_every_view_keeps_its_rows_through_folds_of_folds(crawl):
             crawl.step(refetch_before=crawl.now)
     assert len(crawl.folder.segments.names()) == 5
     assert "is sound" in nutch("check", crawl.root).stdout
+    files = [len(segment.files("past")) for segment in segments_in(crawl.folder.segments)]
+    assert (max(files) > 1) == (most_rewritten == 1)
 
 
 def test_a_reader_keeps_its_segments_until_a_later_fold(crawl):
