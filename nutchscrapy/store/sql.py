@@ -6,7 +6,7 @@ import os
 import re
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -155,14 +155,26 @@ def value(db: Database, query: str) -> Any:
     try:
         return db.execute(query).fetchall()[0][0]
     except duckdb.OutOfMemoryException:
-        if (threads := value(db, "select current_setting('threads')")) == 1:
+        if _threads(db) == 1:
             raise
     # Very wide rows may need all the memory for one thread.
-    db.execute("set threads = 1")
-    try:
+    with fewer_threads(db, 0):
         return value(db, query)
+
+
+@contextmanager
+def fewer_threads(db: Database, share: float) -> Iterator[None]:
+    """Meanwhile, queries use that share of their threads, or else one."""
+    threads = _threads(db)
+    db.execute(f"set threads = {max(1, int(threads * share))}")
+    try:
+        yield
     finally:
         db.execute(f"set threads = {threads}")
+
+
+def _threads(db: Database) -> int:
+    return int(value(db, "select current_setting('threads')"))
 
 
 def count(db: Database, rows: str) -> int:

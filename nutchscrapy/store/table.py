@@ -194,7 +194,9 @@ class Table(Dataset):
             return self.save_query(db, role, query)
 
         try:
-            file = save(f"order by {order}")
+            # With the usual memory for each thread, a sort of whole rows spills, and takes twice the CPU.
+            with sql.fewer_threads(db, 0.5):
+                file = save(f"order by {order}")
         except duckdb.OutOfMemoryException:
             # A sort cannot spill very wide rows enough. Order is only for size and speed.
             file = save("")
