@@ -38,7 +38,7 @@ def run(scratch: Path, *, wcxb: str = "", split: str = "test", news: str = "") -
         figures.append(figure)
         if articles:
             on_news[name] = fmean(_scores(_timed(extract, articles)[0], articles))
-    markdown = _timed(lambda page: of_html(page.content), pages)[1]
+    markdown = _timed(lambda page: next(of_html([page.content])), pages)[1]
     figures.append(Figure("Markdown", [*[""] * len(COLUMNS), f"{markdown:.2f}"]))
     for name, score in on_news.items():
         figures.append(Figure(f"{name}, on news", [f"{score:.3f}"]))

@@ -20,7 +20,7 @@ from nutchscrapy.explain.answer import explain
 from nutchscrapy.index.search import Searcher
 from nutchscrapy.index.update import is_behind
 from nutchscrapy.parse.chunks import Chunk, chunks_of
-from nutchscrapy.readers.page_markdown import page_markdown
+from nutchscrapy.readers.page_markdown import markdown_of
 from nutchscrapy.readers.status import as_text, survey
 from nutchscrapy.steps.job import Job, explained
 from nutchscrapy.store import sql
@@ -101,7 +101,7 @@ class _Tools:
             raise ToolError(
                 f"This page {'is marked noindex' if stored['noindex'] else 'is gone or has moved'}."
             )
-        pages = _pages(page_markdown(stored, anchors=True) or "")
+        pages = _pages(next(markdown_of([stored], anchors=True)) or "")
         if page is None:
             anchor = quote(unquote(url.partition("#")[2]), safe=":")
             holding = (

@@ -10,11 +10,11 @@ from typing import Any
 import pyarrow as pa
 
 from nutchscrapy.exporting import contents
-from nutchscrapy.exporting.columns import PAGE, TEXT, pages_of, rows_for_markdown
+from nutchscrapy.exporting.columns import PAGE, TEXT, pages_of, with_markdown
 from nutchscrapy.exporting.formats import WriteRows
 from nutchscrapy.exporting.output import Output
 from nutchscrapy.parse.chunks import chunks_of
-from nutchscrapy.readers.page_markdown import SOURCES, page_markdown
+from nutchscrapy.readers.page_markdown import SOURCES
 from nutchscrapy.steps.executor import Step
 from nutchscrapy.store import schemas
 from nutchscrapy.store.stored_pages import Shard
@@ -40,9 +40,9 @@ def write_chunks(
         for pages in pages_of(shard, ["url", "content_type", "title", *SOURCES, *others]):
             new: list[tuple[Any, ...]] = []
             every: list[tuple[Any, ...]] = []
-            for page in rows_for_markdown(pages, "title", *others):
+            for page, markdown in with_markdown(pages, "title", *others, anchors=True):
                 version, known = next(places)
-                rows = [(*row, *map(page.get, others)) for row in _chunks(page, size)]
+                rows = [(*row, *map(page.get, others)) for row in _chunks(page, markdown or "", size)]
                 digests, had = [_digest(ascii(row)) for row in rows], set(known or ())
                 new += [row for row, digest in zip(rows, digests, strict=True) if digest not in had]
                 every += [
@@ -59,10 +59,10 @@ def write_chunks(
     return sum(counts), pa.Table.from_batches(listed)
 
 
-def _chunks(page: dict[str, Any], size: int) -> Iterator[tuple[Any, ...]]:
+def _chunks(page: dict[str, Any], markdown: str, size: int) -> Iterator[tuple[Any, ...]]:
     """An id stands for the URL and the words alone. Numbered anchors change with their neighbours."""
     repeats: Counter[str] = Counter()
-    for chunk in chunks_of(page_markdown(page, anchors=True) or "", size):
+    for chunk in chunks_of(markdown, size):
         repeats[chunk.text] += 1
         identity = _digest(f"{page['url']} {repeats[chunk.text]} {chunk.text}")
         yield identity, page["url"], chunk.anchor, page["title"] or "", chunk.headings, chunk.markdown

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from nutchscrapy.errors import InputError
 from nutchscrapy.parse.language import language_of
-from nutchscrapy.readers.page_markdown import SOURCES, page_markdown
+from nutchscrapy.readers.page_markdown import SOURCES, markdown_of
 from nutchscrapy.scoring.filters import replaced
 from nutchscrapy.steps.job import first_line
 from nutchscrapy.store import schemas, sql
@@ -55,13 +55,16 @@ def pages_of(shard: Shard, columns: Sequence[str]) -> Iterator[pa.Table]:
         if "language" in columns:
             pages = replaced(pages, language=_languages(pages))
         if "markdown" in columns:
-            pages = replaced(pages, markdown=pa.array(map(page_markdown, rows_for_markdown(pages)), TEXT))
+            pages = replaced(pages, markdown=pa.array((text for _, text in with_markdown(pages)), TEXT))
         yield pages.select(schema.names).cast(schema)
 
 
-def rows_for_markdown(pages: pa.Table, *others: str) -> Iterator[dict[str, Any]]:
+def with_markdown(
+    pages: pa.Table, *others: str, anchors: bool = False
+) -> Iterator[tuple[dict[str, Any], str | None]]:
     for batch in pages.select(["url", "content_type", *SOURCES, *others]).to_batches(_ROWS_AT_ONCE):
-        yield from batch.to_pylist()
+        rows = batch.to_pylist()
+        yield from zip(rows, markdown_of(rows, anchors=anchors), strict=True)
 
 
 def named_in(db: sql.Database, condition: str) -> list[str]:

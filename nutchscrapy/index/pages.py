@@ -45,7 +45,7 @@ _OF_THE_PARSE = {
     **{name: name for name in (*schemas.SAID, "content_hash")},
 }
 _BATCH_BYTES = 16 * 1024 * 1024
-_BATCH_ROWS = 4096
+_BATCH_ROWS, _BODIES_AT_ONCE = 4096, 64
 
 
 class PageReader:
@@ -92,15 +92,16 @@ class PageReader:
 
     def _bodies(self, pages: pa.Table) -> pa.Array:
         places = list(schemas.rows_of(pages, ("file_index", "fetch_row")))
-        bodies: dict[tuple[int, int], bytes | None] = {}
+        bodies: dict[tuple[int, int], pa.Array] = {}
         for number, group in groupby(
             sorted(each for each in set(places) if each[0] is not None), itemgetter(0)
         ):
             (segment, file), rows = self._fetch_files[number], [row for _, row in group]
             with segment.reader("fetch", file, ["body"]) as reader:
-                found = (body for batch in reader.take(rows) for body in batch["body"].to_pylist())
+                batches = reader.take(rows, _BODIES_AT_ONCE)
+                found = (batch["body"].slice(row, 1) for batch in batches for row in range(len(batch)))
                 bodies |= {(number, row): body for row, body in zip(rows, found, strict=True)}
-        return pa.array(map(bodies.get, places), pa.binary())
+        return pa.concat_arrays([bodies.get(place, pa.nulls(1, pa.binary())) for place in places])
 
     def _note_fetches(self, first: int, last: int) -> None:
         sent = (

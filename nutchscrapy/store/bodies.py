@@ -28,7 +28,10 @@ def decoded(rows: pa.Table | pa.RecordBatch) -> pa.Table | pa.RecordBatch:
     if rows[ENCODING].null_count == len(rows):
         return rows
     stored = zip(rows["body"].to_pylist(), rows[ENCODING].to_pylist(), strict=True)
-    plain = pa.array([decode(body, encoding) if encoding else body for body, encoding in stored], pa.binary())
+    # One array of all would be copied each time that it grew.
+    plain = pa.concat_arrays(
+        [pa.array([decode(body, encoding) if encoding else body], pa.binary()) for body, encoding in stored]
+    )
     for name, values in (("body", plain), (ENCODING, pa.nulls(len(rows), pa.string()))):
         rows = rows.set_column(rows.column_names.index(name), name, values)
     return rows

@@ -13,7 +13,7 @@ from nutchscrapy.parse.main_text.markdown import of_html, of_text
 
 
 def converted(html, anchors=False):
-    return of_html(Content("http://a.example/b/c", html.encode(), "text/html", ""), anchors)
+    return next(of_html([Content("http://a.example/b/c", html.encode(), "text/html", "")], anchors))
 
 
 def rendered(markdown):

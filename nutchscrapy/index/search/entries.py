@@ -19,7 +19,7 @@ from nutchscrapy.index.search.layout import ACCESS, EDGE, StoredPage, StoredSect
 from nutchscrapy.index.search.ranking import weight_of
 from nutchscrapy.index.search.restrictions import day_of, site_keys, type_keys
 from nutchscrapy.parse.chunks import chunks_of
-from nutchscrapy.readers.page_markdown import page_markdown
+from nutchscrapy.readers.page_markdown import markdown_of
 from nutchscrapy.urls.columns import by_distinct, strings
 
 _SPACE = pa.scalar(" ", pa.string())
@@ -40,10 +40,12 @@ def entries(documents: pa.Table, analysis: Analysis, config: Config) -> Iterator
     """A document needs only its `id`. Its sections come from its `body` if it has one, else its `content`."""
     pages, texts = [], []
     for batch in documents.to_batches(64):
-        for document in batch.to_pylist():
+        rows = batch.to_pylist()
+        made = markdown_of(list(map(_as_page, rows)), anchors=True, without=f"[{_UNSHOWN}]")
+        for document, markdown in zip(rows, made, strict=True):
             title = " ".join((document.get("title") or "").split())
             hides = _UNSHOWN.encode() in (document.get("body") or b"").lower()
-            sections = _sections(document, title, config, f"[{_UNSHOWN}]" * hides)
+            sections = _sections(markdown or "", title, config)
             document["body"] = None
             names = [title, unquote(document["id"].partition("://")[2]), document.get("description") or ""]
             names += document["content"] if hides else "", *(document.get("anchor") or ())
@@ -58,10 +60,13 @@ def entries(documents: pa.Table, analysis: Analysis, config: Config) -> Iterator
         yield _entry(document, title, name_words, sections, section_words)
 
 
-def _sections(document: Document, title: str, config: Config, without: str) -> list[StoredSection]:
+def _as_page(document: Document) -> Document:
     text = _after_title(document.get("content") or "", document.get("title") or "")
-    markdown = page_markdown(document | {"url": document["id"], "text": text}, anchors=True, without=without)
-    chunks = list(chunks_of(markdown or "", config.chunk_characters))
+    return document | {"url": document["id"], "text": text}
+
+
+def _sections(markdown: str, title: str, config: Config) -> list[StoredSection]:
+    chunks = list(chunks_of(markdown, config.chunk_characters))
     sections = []
     for chunk, following in zip(chunks, [*chunks[1:], None], strict=False):
         # A title is often the first heading and the site's name.

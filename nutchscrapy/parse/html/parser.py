@@ -17,11 +17,9 @@ from nutchscrapy.parse.html.head import Head
 from nutchscrapy.parse.html.links import Links, addresses_of
 from nutchscrapy.parse.html.structured import Structured, named_prices
 from nutchscrapy.parse.html.text import visible_text
-from nutchscrapy.parse.html.tree import open_inert_markup, read_page, remove_code
+from nutchscrapy.parse.html.tree import Page, open_inert_markup, read_page, remove_code
 from nutchscrapy.parse.language import language_of
-from nutchscrapy.parse.main_text import main_elements
-from nutchscrapy.parse.main_text.candidates import candidates_of
-from nutchscrapy.parse.main_text.outline import Outline
+from nutchscrapy.parse.main_text import with_main_elements
 from nutchscrapy.parse.refresh import follow_scripts
 
 if TYPE_CHECKING:
@@ -37,10 +35,8 @@ class _Begun(NamedTuple):
     parse: Parse
     head: Head
     declared_language: str
-    outline: Outline
     # For other people's parse filters.
     copy: LexborHTMLParser | None
-    size: float
 
 
 class HtmlParser:
@@ -54,16 +50,10 @@ class HtmlParser:
         return next(self.parse_all([content]))
 
     def parse_all(self, contents: Iterable[Content]) -> Iterator[Parse]:
-        """A few pages at a time wait with their trees, to have their main texts chosen together."""
-        waiting: list[_Begun] = []
-        for content in contents:
-            waiting.append(self._begin(content))
-            if sum(each.size for each in waiting) >= 1:  # about seven usual pages
-                yield from self._finish(waiting)
-                waiting.clear()
-        yield from self._finish(waiting)
+        for begun, main in with_main_elements(map(self._begin, contents)):
+            yield self._finish(begun, main)
 
-    def _begin(self, content: Content) -> _Begun:
+    def _begin(self, content: Content) -> tuple[_Begun, Page]:
         page = read_page(content, *self._limits)
         tree, parse = page.tree, Parse(base=content.url, encoding=page.encoding)
         copy = self._filters.copy_of(tree)
@@ -89,21 +79,18 @@ class HtmlParser:
         parse.text = "\n".join(filter(None, (parse.title, body)))
         if len(body) < _NEARLY_EMPTY and not parse.refresh and not self._links.as_nutch:
             follow_scripts(_code_run_at_once(tree, scripts), content.url, parse)
-        # Last, since it takes elements out of the tree.
-        outline = candidates_of(tree)
-        return _Begun(content, parse, head, _declared_language(tree, head), outline, copy, page.size)
+        return _Begun(content, parse, head, _declared_language(tree, head), copy), page
 
-    def _finish(self, pages: list[_Begun]) -> Iterator[Parse]:
-        mains = main_elements([page.outline for page in pages])
-        for (content, parse, head, declared, _, copy, _), main in zip(pages, mains, strict=True):
-            parse.main_text = visible_text(main)
-            parse.language = language_of(parse.main_text or parse.text, declared)
-            if copy is not None:
-                parse = self._filters.run_others(content, parse, copy)
-            note_opt_outs(head.values, parse)
-            if head.directives:
-                self._directives.obey(head.directives, parse, content.url)
-            yield parse
+    def _finish(self, begun: _Begun, main: Element) -> Parse:
+        content, parse, head, declared, copy = begun
+        parse.main_text = visible_text(main)
+        parse.language = language_of(parse.main_text or parse.text, declared)
+        if copy is not None:
+            parse = self._filters.run_others(content, parse, copy)
+        note_opt_outs(head.values, parse)
+        if head.directives:
+            self._directives.obey(head.directives, parse, content.url)
+        return parse
 
 
 def _describe(tree: Document, head: Head, structured: Structured, parse: Parse) -> None:

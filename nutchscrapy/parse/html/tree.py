@@ -57,7 +57,8 @@ def read_page(
     most_bytes = _TREE_BYTES * max(1, max_tags / Config.max_tags)
     too_deep = f"boolean({'/node()' * (min(max_nesting, _DEEPEST) + 4)})"
     last, end, limit = _after_tags(html, 0, max_tags) if tags > max_tags else len(html), 0, ""
-    while not limit and (end := min(_after_tags(html, end, _STEP_TAGS), end + _STEP_LENGTH, last)) < last:
+    step = _STEP_TAGS if tags > _STEP_TAGS else len(html)  # most long pages are mostly script
+    while not limit and (end := min(_after_tags(html, end, step), end + _STEP_LENGTH, last)) < last:
         tree = _parse(html[:end] + "'\">")  # a tag that is cut short counts too
         limit = TAGS if _is_larger(tree, most_bytes) else NESTING if tree.xpath(too_deep) else ""
         if not limit and end > MAX_TEXT_LENGTH:
@@ -67,12 +68,16 @@ def read_page(
     return Page(_parse(html[:end]), encoding, size, limit or (TAGS if end < len(html) else ""))
 
 
+def visible_page(content: Content) -> Page:
+    """What a reader sees, with the default limits."""
+    page = read_page(content)
+    open_inert_markup(page.tree)
+    remove_code(page.tree)
+    return page
+
+
 def tree_of(content: Content) -> Document:
-    """The tree of what a reader sees, with the default limits."""
-    tree = read_page(content).tree
-    open_inert_markup(tree)
-    remove_code(tree)
-    return tree
+    return visible_page(content).tree
 
 
 def open_inert_markup(tree: Document) -> None:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from turbohtml import Document, Element
 
 from nutchscrapy.parse.html.text import visible_text
+from nutchscrapy.parse.html.tree import Page
 from nutchscrapy.parse.main_text import choice, markup
 from nutchscrapy.parse.main_text.candidates import candidates_of
 from nutchscrapy.parse.main_text.comments import without_comments
 from nutchscrapy.parse.main_text.network import Weights
 from nutchscrapy.parse.main_text.outline import Outline
+
+T = TypeVar("T")
 
 # The network has seen few pages with fewer texts than this, or with fewer classes and no OpenGraph type,
 # such as manuals. Rules do as well on those, and are less apt to lose a note or a last section.
@@ -29,13 +33,28 @@ def main_element(tree: Document, with_headline: bool = False, weights: Weights |
 
     Without `with_headline`, an <h1> may be left out if the page's title or description repeats it.
     """
-    return main_elements([candidates_of(tree)], with_headline, weights)[0]
+    return _main_elements([candidates_of(tree)], with_headline, weights)[0]
 
 
-def main_elements(
-    outlines: Sequence[Outline], with_headline: bool = False, weights: Weights | None = None
+def with_main_elements(
+    pages: Iterable[tuple[T, Page]], with_headline: bool = False
+) -> Iterator[tuple[T, Element]]:
+    """A few trees at a time wait, since the network takes half as long for a page when it has several."""
+    waiting: list[T] = []
+    outlines: list[Outline] = []
+    size = 0.0
+    for each, page in pages:
+        waiting.append(each)
+        outlines.append(candidates_of(page.tree))
+        if (size := size + page.size) >= 1:  # about seven usual pages
+            yield from zip(waiting, _main_elements(outlines, with_headline), strict=True)
+            waiting, outlines, size = [], [], 0
+    yield from zip(waiting, _main_elements(outlines, with_headline), strict=True)
+
+
+def _main_elements(
+    outlines: Sequence[Outline], with_headline: bool, weights: Weights | None = None
 ) -> list[Element]:
-    """As `main_element`. The network takes half as long for a page when it is given several."""
     usual = list(filter(_is_usual, outlines))
     chosen = iter(choice.kept_blocks(usual, weights) if usual else ())
     found = []

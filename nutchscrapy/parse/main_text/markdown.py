@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
-from turbohtml import Document, Element, Markdown, Text
+from turbohtml import Element, Markdown, Text
 
 from nutchscrapy.parse.document import Content
-from nutchscrapy.parse.html.tree import tree_of
-from nutchscrapy.parse.main_text import main_element
+from nutchscrapy.parse.html.tree import Page, visible_page
+from nutchscrapy.parse.main_text import with_main_elements
 from nutchscrapy.parse.main_text.tables import make_grid
 
 _OPTIONS = Markdown(links=Markdown.Links(autolink=False), tables=Markdown.Tables(cell_blocks="text"))
@@ -26,22 +27,33 @@ _BLOCKS = ("button", "center", "dialog", "fieldset", "form", "hgroup", "label", 
 _MARKUP = re.compile(r"[\\`*\[\]<|~]|(?<![^\W_])_|&(?=#?\w+;)|^[-+=#>]|\{(?=#)", re.MULTILINE)
 _LIST_NUMBER = re.compile(r"^(\d+)([.)](?= |$))", re.MULTILINE)
 # Code, which is left alone; an escape; and the HTML that turbohtml writes where Markdown has no way.
-_TO_TIDY = re.compile(r"(`++)(?:.*?(?<!`)\1(?!`))?|\\.|\{#|</?(?:strong|em|s|del|code|br)>|&#160;", re.DOTALL)
+# Each choice starts with a character, which lets the search skip ahead.
+_TO_TIDY = re.compile(
+    r"`(`*+)(?:.*?(?<!`)`\1(?!`))?|\\.|\{#|</?(?:strong|em|s|del|code|br)>|&#160;", re.DOTALL
+)
 _REPLACED = {"{#": "\\{#", "<br>": " ", "&#160;": "\xa0"}
 # Stands for an anchor until the text has been escaped. An HTML parser leaves no NUL in a page.
-_ANCHOR = re.compile(r" ?\0(\d+)\0(\n?)")
+_ANCHOR = re.compile(r"\0(\d+)\0(\n?)")
 
 
-def of_html(content: Content, anchors: bool = False, without: str = "") -> str:
+def of_html(contents: Iterable[Content], anchors: bool = False, without: str = "") -> Iterator[str]:
     """With `anchors`, a heading or a defined term that a URL's fragment leads to ends in ` {#fragment}`.
 
     `without` is a CSS selector for elements to leave out.
     """
-    tree = tree_of(content)
-    base = _base(tree, content.url)
-    for element in tree.select(without) if without else ():
+    pages = (_opened(content, without) for content in contents)
+    return (_written(main, base, anchors) for base, main in with_main_elements(pages, with_headline=True))
+
+
+def _opened(content: Content, without: str) -> tuple[str, Page]:
+    page = visible_page(content)
+    base = page.tree.base_url(content.url)
+    for element in page.tree.select(without) if without else ():
         element.clear()
-    main = main_element(tree, with_headline=True)
+    return base if base.lower().startswith(_SCHEMES) else content.url, page
+
+
+def _written(main: Element, base: str, anchors: bool) -> str:
     fragments = _mark_anchors(main) if anchors else []
     _disarm(main, base)
     for element in list(main.iter_elements(_BLOCKS)):
@@ -51,6 +63,7 @@ def of_html(content: Content, anchors: bool = False, without: str = "") -> str:
     text = main.remove(_EMPTY).to_markdown(_OPTIONS) + "\n"
     text = _TO_TIDY.sub(_tidied, text)
     if fragments:
+        text = text.replace(" \0", "\0")
         text = _ANCHOR.sub(lambda mark: f" {{#{fragments[int(mark[1])]}}}\n" if mark[2] else "", text)
     return text
 
@@ -69,20 +82,17 @@ def _tidied(found: re.Match[str]) -> str:
     return _REPLACED.get(piece, "" if piece[0] == "<" else piece)
 
 
-def _base(tree: Document, url: str) -> str:
-    base = tree.base_url(url)
-    return base if base.lower().startswith(_SCHEMES) else url
-
-
 def _disarm(main: Element, base: str) -> None:
+    # Markdown has no use for a picture's other sizes, which would be most of the URLs to resolve.
+    for element in main.remove("source").select("a[title], img[title], img[srcset]"):
+        element.attrs.pop("title", None)
+        element.attrs.pop("srcset", None)
     main.resolve_links(base)
     for element in main.select(_UNSAFE):
         if element.tag == "img":
             element.extract()
         else:
             element.tag = "span"
-    for element in main.select("a[title], img[title]"):
-        del element.attrs["title"]
 
 
 def _mark_anchors(main: Element) -> list[str]:
