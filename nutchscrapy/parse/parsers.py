@@ -87,13 +87,6 @@ class Parsers:
             self._directives.obey(content.robots_tags, parse, content.url)
         return parse
 
-    def may_block(self, mime_type: str) -> bool:
-        """Whether `parse` may wait for the parsers' process, or for someone else's parser."""
-        choice = self._choose(mime_type)
-        if isinstance(choice, Format):
-            return choice.isolated and _is_installed(choice.library)
-        return choice is not None
-
     def advice(self, mime_type: str) -> str | None:
         """What to do about documents of this type that were not parsed for want of a library."""
         choice = self._choose(mime_type)

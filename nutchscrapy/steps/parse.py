@@ -74,9 +74,6 @@ class SegmentParser:
         # The spider's, which it may change as it runs.
         self.allowed_domains: Callable[[], Collection[str]] = frozenset
 
-    def may_block(self, mime_type: str) -> bool:
-        return self._parsers.may_block(mime_type)
-
     def close(self) -> None:
         self._parsers.close()
 

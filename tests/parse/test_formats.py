@@ -153,7 +153,6 @@ def test_without_its_library_a_document_waits(monkeypatch):
     monkeypatch.setattr(choosing, "_is_installed", lambda library: library in ("", "pip"))
     with parsers() as lacking:
         assert lacking.parse(content(b"%PDF-1.4")) is None
-        assert not lacking.may_block(mime.PDF)
         assert "pip install pypdfium2 office-oxide striprtf` and then" in lacking.advice(mime.PDF)
         assert lacking.advice("image/png") is lacking.advice(mime.HTML) is None
 

@@ -62,9 +62,7 @@ def test_what_is_no_parser_is_refused_at_the_start():
 def test_plugin_includes(includes, parsed):
     kinds = ["text/html", "text/plain", "text/xml", "application/rss+xml"]
     with parsers(plugin_includes=includes) as chosen:
-        assert [
-            kind for kind in kinds if chosen.may_block(kind) or chosen.parse(content("a", kind))
-        ] == parsed.split()
+        assert [kind for kind in kinds if chosen.parse(content("a", kind))] == parsed.split()
 
 
 def test_html_loads_no_other_parser():
