@@ -34,22 +34,24 @@ def keep_answers(now: Snapshot, checks: LinkChecks, rules: UrlRules, before: int
     db, columns = now.db, "url, status, protocol_status, http_status"
     # A server that does not answer leaves its URLs as they were, and only the hostdb says why.
     silent = f"""
-        select url, {Status.FETCH_RETRY}, 'exception(16): ' || problem, null, null, failing_since, true
+        select url, {Status.FETCH_RETRY}, 'exception(16): ' || problem, null, null, failing_since, true,
+            false
         from {now.urls()} join {now.failing_servers()} on origin = {sql.origin_of("url")}
         where last_fetch_time is null or regexp_matches(problem, '{_NO_SERVER}')"""
     sources = [
-        f"""select {columns}, response_ms, coalesce(last_fetch_time, 0) as time, true as is_crawled
+        f"""select {columns}, response_ms, coalesce(last_fetch_time, 0) as time, true as is_crawled,
+            false as sets_cookie
         from {now.urls()} where {outcomes.OUTCOME} != 'waiting'""",
-        f"select {columns}, null, fetch_time, false from {checks.rows()}",
+        f"select {columns}, null, fetch_time, false, sets_cookie from {checks.rows()}",
         *[silent] * bool(sql.count(db, now.failing_servers())),
     ]
     # The crawldb does not believe the answers of a site in an outage, but they are what a reader gets.
     segments = [each for each in now.segments if before or each.state.get("held")]
     sources.append(
-        f"select {columns}, response_ms, fetch_time, true from {rows_of(segments, 'fetch', 'past')}"
+        f"select {columns}, response_ms, fetch_time, true, false from {rows_of(segments, 'fetch', 'past')}"
     )
     described = f"""
-        select url, time, response_ms, is_crawled, {outcomes.OUTCOME} as outcome,
+        select url, time, response_ms, is_crawled, sets_cookie, {outcomes.OUTCOME} as outcome,
             {outcomes.HTTP_STATUS} as http,
             starts_with(protocol_status, '{CALLBACK_FAILED}') as has_failed_here,
             if(outcome = 'redirected', nullif(split_part({outcomes.DETAIL}, '#', 1), ''), null) as written,
@@ -60,7 +62,8 @@ def keep_answers(now: Snapshot, checks: LinkChecks, rules: UrlRules, before: int
     sql.keep(
         db,
         "answers",
-        f"""select url, time, response_ms, is_crawled, written, sets_fragment, failure, {_VERDICT} as verdict
+        f"""select url, time, response_ms, is_crawled, written, sets_fragment, sets_cookie, failure,
+            {_VERDICT} as verdict
         from ({described}) qualify row_number() over (partition by url order by time desc) = 1""",
     )
     sql.keep(db, "written", "select distinct written from answers where written is not null")
@@ -73,7 +76,7 @@ def keep_answers(now: Snapshot, checks: LinkChecks, rules: UrlRules, before: int
     sql.keep(
         db,
         "redirects",
-        """select url, location, sets_fragment from answers join locations using (written)
+        """select url, location, sets_fragment, sets_cookie from answers join locations using (written)
         where location != url or location = written""",
     )
 
@@ -81,21 +84,24 @@ def keep_answers(now: Snapshot, checks: LinkChecks, rules: UrlRules, before: int
 def keep_detours(db: sql.Database) -> None:
     """Fill `detours` with the URLs that are not simply live: the `way` of their redirects, and its end.
 
-    The `verdict` is the end's, `loop`, or null if the end has not been asked for.
+    The `verdict` is the end's, `loop`, or null if the end has not been asked for. The link check keeps
+    no cookies, so a loop that sets one is `unchecked`.
     """
     ways = f"""
-        with recursive ways(url, way, final, is_loop, sets_fragment) as (
-            select url, [url], url, false, false from answers where verdict != 'live'
+        with recursive ways(url, way, final, is_loop, sets_fragment, has_cookie) as (
+            select url, [url], url, false, false, false from answers where verdict != 'live'
             union all
             select ways.url, list_append(way, location), location,
                 list_contains(way, location) or len(way) > {MOST_HOPS},
-                ways.sets_fragment or redirects.sets_fragment
+                ways.sets_fragment or redirects.sets_fragment, has_cookie or coalesce(sets_cookie, false)
             from ways join redirects on redirects.url = final where not is_loop)
         from ways where is_loop or final not in (select url from redirects)"""
     sql.keep(
         db,
         "detours",
-        f"""select ways.* exclude (is_loop), len(way) - 1 as hops, failure,
-            case when is_loop then 'loop' when verdict = 'redirect' then 'live' else verdict end as verdict
+        f"""select ways.* exclude (is_loop, has_cookie), len(way) - 1 as hops,
+            if(is_loop and has_cookie, 'it wants its cookie back', failure) as failure,
+            case when is_loop then if(has_cookie, 'unchecked', 'loop')
+                when verdict = 'redirect' then 'live' else verdict end as verdict
         from ({ways}) ways left join answers on answers.url = final""",
     )

@@ -161,8 +161,8 @@ class LinkCheck:
 
     def _note(self, url: str, outcome: Outcome) -> None:
         code, named = outcome.http_status, self._named_in(url, outcome)
-        check = Check(url, outcome.status, clock.now(), outcome.protocol_status, code, outcome.private, named)
-        self._results.append(check)
+        answer = (outcome.status, clock.now(), outcome.protocol_status, code, outcome.private)
+        self._results.append(Check(url, *answer, named, outcome.sets_cookie))
         end = f"HTTP {code}" if code else "with no answer" if outcome.problem else "not requested"
         self._counts[end] += 1
         if clock.now() > self._told + _PROGRESS_EVERY:

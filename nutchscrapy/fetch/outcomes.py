@@ -68,6 +68,8 @@ class Outcome:
     # Of the headers that hold robots marks and opt-outs, which can change while the validators do not.
     marks_crc32: int | None = None
     location: str | None = None
+    # Of a redirect, which may lead elsewhere once the cookie is sent back.
+    sets_cookie: bool = False
     # What the pages of a site behind a login have in common, by which to stop asking for them.
     symptom: str | None = None
     fault: Fault | None = None
@@ -115,6 +117,7 @@ def of_response(url: str, code: int, headers: RawHeaders, body: bytes, truncated
         outcome.last_modified = _validator(headers, b"Last-Modified")
     elif 300 <= code < 400:
         outcome = _redirect(url, code, headers)
+        outcome.sets_cookie = b"Set-Cookie" in headers
     elif code in _GONE:
         outcome = Outcome(Status.FETCH_GONE, _GONE[code].format(url), clock.now(), symptom=HEALTHY)
     else:

@@ -20,10 +20,13 @@ class Check(NamedTuple):
     private: bool | None
     # Of a style sheet: each URL in it, with its kind.
     refers_to: list[tuple[str, str]] | None
+    sets_cookie: bool
 
 
 _REFERENCES = pa.list_(pa.struct({"url": schemas.TEXT, "kind": schemas.TEXT}))
-CHECKS = pa.schema([*map(schemas.FETCH.field, Check._fields[:-1]), ("refers_to", _REFERENCES)])
+CHECKS = pa.schema(
+    [*map(schemas.FETCH.field, Check._fields[:-2]), ("refers_to", _REFERENCES), ("sets_cookie", pa.bool_())]
+)
 
 
 class LinkChecks(Dataset):

@@ -39,6 +39,7 @@ def test_all_that_pages_refer_to_is_checked_once_and_politely(tmp_path, web):
     other.route("/no-head", lambda request: Reply(405 if request.method == "HEAD" else 200))
     redirect(other, "/moved", "/lost")
     redirect(other, "/round", "/round")
+    other.page("/gate", status=302, headers={"Location": "/gate", "Set-Cookie": "seen=1"})
     redirect(site, "/out", other.url("/behind"))
     busy.page("/", status=429, headers={"Retry-After": "3600"})
     sick.page("/robots.txt", status=503)
@@ -56,7 +57,7 @@ def test_all_that_pages_refer_to_is_checked_once_and_politely(tmp_path, web):
     for path, css in (("/main.css", '@import "in/more.css";'), ("/in/more.css", "a { b: url(dot.png) }")):
         site.page(path, css, headers={"Content-Type": "text/css"})
     nameless = "http://no-such.invalid/"
-    links = [other.url(path) for path in ("/", "/no-head", "/moved", "/round", "/private")]
+    links = [other.url(path) for path in ("/", "/no-head", "/moved", "/round", "/gate", "/private")]
     links += [each.url() for each in (busy, sick, closed, expired, untrusted)]
     links += [busy.url("/next"), nameless, "/large.zip", "/out", "/second"]
     files = '<img src="/logo.png" srcset="/logo.png 1x, /a,b.png 2x"><script src="/app.js"></script>'
@@ -84,6 +85,7 @@ def test_all_that_pages_refer_to_is_checked_once_and_politely(tmp_path, web):
         site.url("/out"): ("broken_link", f"redirects to {other.url('/behind')}: {lost}"),
         other.url("/moved"): ("broken_link", f"redirects to {other.url('/lost')}: {lost}"),
         other.url("/round"): ("redirect_loop", other.url("/round")),
+        other.url("/gate"): ("not_checked", f"redirects to {other.url('/gate')}: it wants its cookie back"),
         closed.url(): ("broken_link", f"cannot connect to {closed.host}"),
         expired.url(): ("broken_link", "certificate refused: certificate has expired"),
         untrusted.url(): ("broken_link", "certificate refused: unable to get local issuer"),
@@ -95,7 +97,7 @@ def test_all_that_pages_refer_to_is_checked_once_and_politely(tmp_path, web):
     }
     starts = {url: (kind, text[: len(expected.get(url, "  ")[1])]) for url, (kind, text) in found.items()}
     assert starts == expected, found
-    heads = ["/", "/no-head", "/moved", "/round", "/lost", "/behind"]
+    heads = ["/", "/no-head", "/moved", "/round", "/gate", "/lost", "/behind"]
     assert asked(other) == Counter(
         [f"HEAD {path}" for path in heads] + ["GET /no-head", "GET /lost", "GET /behind"]
     )
