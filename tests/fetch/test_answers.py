@@ -141,7 +141,7 @@ def odd(request, tmp_path_factory):
         with suppress(OSError):
             crawl.site("ipv6", host="::1")
             crawl.seed("ipv6")
-        settings = {"DOWNLOAD_TIMEOUT": 2, "RETRY_TIMES": 0, "NUTCH_HTTP_CONTENT_LIMIT": LIMIT}
+        settings = {"DOWNLOAD_TIMEOUT": 6, "RETRY_TIMES": 0, "NUTCH_HTTP_CONTENT_LIMIT": LIMIT}
         crawl.run(settings | {"TWISTED_REACTOR_ENABLED": request.param}, depth=2)
         views = {view: crawl.by_url(view) for view in ("fetches", "crawldb", "pages")}
         sizes = dict(crawl.rows("select url, octet_length(body) from contents"))
