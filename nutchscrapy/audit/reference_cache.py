@@ -28,7 +28,7 @@ _SCHEMAS = {"pages": PAGES, "links": LINKS}
 _PAGES_PER_SHARD = 100_000
 # Fewer pages are read sooner than processes start, and each process takes about 350 MB.
 _PAGES_PER_PROCESS, _MOST_PROCESSES = 10_000, 2
-_BYTES_PER_FILE = 32 * 1024 * 1024
+_BYTES_PER_FILE = 16 * 1024 * 1024
 # An audit with -since needs two versions of a page.
 _MOST_PER_CURRENT_PAGE = 3
 
@@ -92,7 +92,7 @@ def _read_all(
         running: deque[Future[tuple[pa.Table, pa.Table]]] = deque()
         for piece in pieces:
             running.append(pool.submit(read_references, piece, config, rules))
-            if len(running) > 2 * processes:
+            if len(running) > processes + 1:
                 yield running.popleft().result()
         yield from (each.result() for each in running)
 

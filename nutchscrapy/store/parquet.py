@@ -89,8 +89,8 @@ def write_parquet(table: pa.Table, path: Path, *, is_remote: bool) -> None:
             table,
             path.absolute(),  # pyarrow would expand a leading ~
             compression="zstd",
-            # Bodies are most of the work: level 2 takes a sixth less time.
-            compression_level=2 if "body" in table.column_names else 3,
+            # Higher levels save space on prose, but little on links, and they cost a third more time.
+            compression_level=2 if "body" in table.column_names else 3 if "text" in table.column_names else 1,
             use_dictionary=[name for name in table.column_names if name not in _BULKY],
             write_statistics=["segment"],
             write_batch_size=64 if "body" in table.column_names or "text" in table.column_names else 8192,
