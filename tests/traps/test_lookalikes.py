@@ -1,13 +1,15 @@
 """Real pages that look like a trap, and traps that look useful."""
 
 import random
+import re
+from itertools import product
 
 import pytest
 
 from benchmarks import lookalike_sites
 from benchmarks.simulator import Simulator
 from benchmarks.trap_sites import HOME, Author
-from nutchscrapy.steps.traps.novelty import Page, useful
+from nutchscrapy.steps.traps.novelty import Page, idle_part, useful
 from tests.steps.bench import moved, page
 from tests.webserver import Reply
 
@@ -108,3 +110,39 @@ def test_links_to_a_login_page_do_not_make_a_calendar_useful(tmp_path):
         return page(*(f"/day?d={4 * day + n}" for n in range(1, 5)), f"/add?d={day}", text="No events")
 
     assert sum("/day" in url for url in rounds_of(tmp_path, web, rounds=6)[-1]) == 60
+
+
+def _album(n, k):
+    return f"{HOME}album/{n}?photo={random.Random(f'{n} {k}').getrandbits(40):010x}1"
+
+
+def _reading(n, k):
+    return f"{HOME}station/{n}?day={20270101 + k}"
+
+
+@pytest.mark.parametrize(
+    ("url", "parent", "figure", "is_idle"),
+    [
+        pytest.param(_album, lambda n, k: _album(n, k - 1), "", False, id="next photo"),
+        pytest.param(_album, lambda n, k: _album(n + 1, k + 1), "", False, id="related photo"),
+        pytest.param(_reading, lambda n, k: f"{HOME}days/{k}", "", False, id="listed by day"),
+        pytest.param(_reading, lambda n, k: _reading(n + 1, k), "{}", False, id="one day's figures"),
+        pytest.param(_reading, lambda n, k: _reading(n + 1, k), "", True, id="a visit's id"),
+        pytest.param(_reading, lambda n, k: _reading(n + 1, k + 1), "{}", True, id="an answer's id"),
+    ],
+)
+def test_only_an_id_that_pages_hand_on_makes_no_difference(url, parent, figure, is_idle):
+    pages = [
+        Page.of(url(n, k), parent(n, k), f"{AUTHOR.words(9, n)} {figure.format(100 + k)}")
+        for n in range(8)
+        for k in range(12)
+    ]
+    assert bool(idle_part(pages, None)) == is_idle
+
+
+def test_albums_whose_photos_name_only_the_next_are_fetched_whole(tmp_path):
+    web = {HOME: page(*(_album(n, 0) for n in range(20)))}
+    for n, k in product(range(20), range(5)):
+        web[_album(n, k)] = page(_album(n, (k + 1) % 5), text=AUTHOR.words(9, n))
+    web = {url: Reply(body=re.sub(">[^<]*</a>", ">Next</a>", reply.body)) for url, reply in web.items()}
+    assert crawled(tmp_path, web.get) == set(web)

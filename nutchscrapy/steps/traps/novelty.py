@@ -129,14 +129,29 @@ def _repeats(pages: Sequence[Page], part: str, *, is_known: bool = False) -> int
     # A page that lists several values for one address offers a choice, such as a product's variants.
     if any(len({page.parent for page in group}) < len(group) for group in groups):
         return None
-    # An id that one answer puts in all its links is a visit's. One for each URL may name a thing.
     regex = re.compile(part_regex(part))
-    values = {found[0][len(found[1]) :] for page in pages if (found := regex.search(page.url))}
-    is_shared = is_known or len(values) * 3 <= len(pages) * 2
+
+    def value(url: str | None) -> str:
+        return found[0][len(found[1]) :] if (found := regex.search(url or "")) else ""
+
+    # A visit's id is in the links to many addresses, and comes from other pages that have one. An id that is
+    # in one URL alone, or that comes from a listing or by a "next" link, may name a picture or a day.
+    alike = [page for group in groups for page in group]
+    handed_on = [
+        value(page.parent) != value(page.url)
+        for page in alike
+        if _OPAQUE.match(value(page.parent))
+        and regex.sub(r"\1", page.parent or "") != regex.sub(r"\1", page.url)
+    ]
+    is_shared = len({value(page.url) for page in pages}) * 3 <= len(pages) * 2
+    if not (is_known or (is_shared and len(handed_on) * 2 > len(alike))):
+        return 0
+    # Only where each answer has a new id are differing numbers taken for timings and counters.
+    is_minted = is_known or sum(handed_on) * 2 > len(alike)
 
     def said(page: Page) -> frozenset[str]:
         words = set(WORD.findall(" ".join(page.lines))) - words_of_url(page.url)
-        return frozenset(filter(str.isalpha, words) if is_shared else words)
+        return frozenset(filter(str.isalpha, words) if is_minted else words)
 
     texts = [set(map(said, group)) for group in groups]
     # One page, such as the front page, may have changed between two fetches.
