@@ -72,7 +72,7 @@ async def _prepare(fetcher: Fetcher, segment: Segment, rest: DataFile) -> None:
 
 
 async def _feed(fetcher: Fetcher, segment: Segment, file: DataFile) -> None:
-    servers = fetcher.servers
+    servers, is_recheck = fetcher.servers, segment.state.get("rechecked") and not segment.hops
     with await fetcher.steps.run(segment.reader, "generate", file, Listed._fields) as reader:
         for batch in reader.batches(_READ_ROWS):
             await fetcher.wait(lambda: fetcher.frontier.queued < _WINDOW)
@@ -89,6 +89,8 @@ async def _feed(fetcher: Fetcher, segment: Segment, file: DataFile) -> None:
             for row, origin in zip(rows, origins, strict=True):
                 server = servers.by_origin[origin]
                 server.is_seed_site |= row.seed_site
+                if is_recheck and 0 < fetcher.config.max_failures <= server.round.failures_in_a_row:
+                    server.round.set_aside = None  # until its next failure
                 if row.outage_seen and server.robots_time <= row.outage_seen:
                     servers.set_rules(server, None)  # its robots.txt may have been part of the outage
                 fetcher.dispatcher.add(PageTask(row.url, server, row.vouched, row))

@@ -51,6 +51,7 @@ def cut(job: Job, segment: Segment, file: DataFile, owner_of: Mapping[str, str])
                     id=made[owner],
                     crawldb=part.folder.way_to(segment.crawldb_folder),
                     hops=segment.hops,
+                    rechecked=segment.state.get("rechecked", False),
                 )
     return made
 

@@ -11,7 +11,7 @@ from nutchscrapy.steps.outages.record import stored_outages
 from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.table import CrawlDb
 from tests.cli.running import nutch
-from tests.fetch.crawls import TEXT, always, shared_crawl
+from tests.fetch.crawls import TEXT, Crawl, always, shared_crawl
 from tests.webserver import Reply, html
 
 pytestmark = pytest.mark.ci
@@ -147,3 +147,22 @@ def test_real_moves_are_believed_at_once(nights):
     assert sum("/new/" in url for url in night.found["moved"]) == len(night.found["moved"]) == PAGES
     assert (len(night.found["moved away"]), len(night.found["new home"])) == (0, PAGES)
     assert len(night.found["a few moved to nothing"]) == PAGES - 3
+
+
+def test_new_pages_outlast_a_failing_server_and_good_ones_a_private_address(web, tmp_path):
+    crawl = Crawl(web, tmp_path, {"RETRY_TIMES": 0})
+    seed, other, private = crawl["seed"], crawl["other"], crawl["private"]
+    pages = [crawl.named("other.example", other, f"/{number}") for number in range(3)]
+    new = [f"/new{number}" for number in range(PAGES)]
+    crawl.seeds.append(seed.page("/", html("Home", "/list", *pages)))
+    seed.page("/list", html("List", *new))
+    other.route("*", lambda request: article(request.path))
+    crawl.settings["NUTCH_HTTP_GUARD_PUBLIC_NETWORKS"] = f"{seed.host}/32,{other.host}/32"
+    crawl.run(depth=2)
+    for path in ("/", "/list", *new):
+        seed.page(path, status=502)
+    assert crawl.run(days=1, check=False).exit_code == 1
+    assert {retries for _, retries in crawl.statuses("seed")} == {0}
+    crawl.names["other.example"] = [private.host]
+    assert "its address is private" in crawl.run(days=2, check=False, refetch="all").log
+    assert not private.log and not crawl.rows("from crawldb where status = 'db_gone'")

@@ -1,5 +1,7 @@
 """A bad spell costs nothing, and a few deleted pages still go at once."""
 
+from unittest import mock
+
 import pytest
 
 from benchmarks.simulator import Simulator
@@ -8,7 +10,7 @@ from nutchscrapy import clock
 from tests.cli.running import nutch
 from tests.index.conftest import _empty_memory  # noqa: F401
 from tests.index.memory import held, update
-from tests.steps.bench import A, moved
+from tests.steps.bench import A, B, moved, page
 from tests.webserver import Reply
 
 words = Author(9).words
@@ -37,6 +39,7 @@ SPELLS = {
     "login": lambda url, now: article(url) if url.endswith("/") else moved(f"/login?next={url}", 302),
     "login by path": lambda url, now: moved(f"http://sso.example/{abs(hash(url))}", 302),
     "all to one": lambda url, now: moved("http://parked.example/"),
+    "notice with teasers": lambda url, now: skinned("Not found", f"You may like {words(20, url, now)}"),
 }
 
 
@@ -134,6 +137,45 @@ def test_a_spell_that_begins_late_in_a_round_is_found_by_its_run(crawl):
     night(crawl)
     assert crawl.sql("select count(*) from fetches where http_status = 404") == [(6,)]
     assert "db_gone" not in crawl.column("status").values()
+
+
+@pytest.mark.parametrize("target", ["http://staging.example/{}", B + "{}.gif", B + "error/{}"])
+def test_pages_that_move_out_of_the_crawl_or_to_notices_are_kept(crawl, target):
+    def site(url, now):
+        if "error" in url:
+            return SPELLS["notice with an id"](url, now)
+        return moved(target.format(url.removeprefix(B))) if url in linked else good(url, now)
+
+    linked = [f"{B}{n}" for n in range(6)]
+
+    # These are no seeds, whose redirects would widen the scope.
+    crawl.site = good = lambda url, now: page(*linked) if url == B else article(url)
+    crawl.inject(B, scope="host")
+    crawl.crawl(2)
+    before, crawl.site = kept(crawl), site
+    night(crawl)
+    assert kept(crawl) == before
+
+
+@pytest.mark.parametrize("spell", ["404", "notice with an id"])
+def test_new_pages_that_meet_a_spell_stay_due(crawl, spell):
+    good, crawl.site = crawl.site, SPELLS[spell]
+    crawl.inject(*(new := [f"{A}new{n}" for n in range(5)]))
+    assert len(crawl.step(clock.DAY)) == 5 + 5
+    crawl.site = good
+    crawl.step(run_started=crawl.now)
+    assert kept(crawl) == [(url, True, mock.ANY) for url in sorted(URLS + new)]
+    assert not crawl.sql("from pages where title = 'Error'")
+
+
+def test_broken_links_are_believed_and_make_no_run_repeat_itself(crawl):
+    crawl.site = lambda url, now: article(url) if url in URLS else None
+    crawl.inject(*(f"{A}broken{n}" for n in range(5)))
+    assert len(crawl.step()) == 5 + 5
+    crawl.step(refetch_before=crawl.now)
+    crawl.inject(*(f"{A}also{n}" for n in range(5)))
+    assert len(crawl.step()) == 5
+    assert list(crawl.column("status").values()).count("db_gone") == 10
 
 
 def test_a_segment_that_is_parsed_later_is_judged_too(crawl):

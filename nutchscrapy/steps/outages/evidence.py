@@ -15,16 +15,20 @@ import pyarrow.compute as pc
 from nutchscrapy.status import BLOCKED, CALLBACK_FAILED, IGNORED, Status
 from nutchscrapy.steps.job import Job
 from nutchscrapy.steps.outages.stand_ins import Change, Version, changes
+from nutchscrapy.steps.scope import drop_outside
 from nutchscrapy.steps.texts import locate_parses, read_parses
 from nutchscrapy.store import schemas, sql
 from nutchscrapy.store.changes import had_page
 from nutchscrapy.store.segment import Segment, segments_in
+from nutchscrapy.store.table import CrawlDb
 
 STAND_IN = "a notice in place of its content"
 # So many healthy pages, if they are most of those tried, clear a site with no further look.
 _ENOUGH_HEALTHY = 4
 _SAMPLE = 6
-_OURS = (BLOCKED, CALLBACK_FAILED, IGNORED)
+# Fewer are taken for broken links.
+_ENOUGH_NEW = 5
+_OURS = (CALLBACK_FAILED, IGNORED)
 # A list is in random order, so pages that were deleted seldom come in a row. Those of a short spell do.
 _SELDOM, _LONG_RUN = 0.001, 40
 _TEXTS = pa.schema(schemas.PARSE.field(name) for name in ("url", "title", "text", "noindex"))
@@ -46,6 +50,8 @@ class Evidence:
     rechecked: int
     bad_rechecks: int
     healthy_new: int
+    # Whether it has only new pages on the list, which fail or all look the same.
+    has_only_poor_new: bool
     # Whether any answer calls for a second look, and whether any that does was a 200.
     is_in_doubt: bool
     has_stand_ins: bool
@@ -75,9 +81,11 @@ class Evidence:
         return bad * 2 > total + self.healthy_new
 
 
-def gather(db: sql.Database, job: Job, segment: Segment, watched: str) -> list[Evidence]:
+def gather(db: sql.Database, job: Job, segment: Segment, crawldb: CrawlDb, watched: str) -> list[Evidence]:
     """For the sites in doubt, and for the `watched` origins. Fills `answers` with each listed URL."""
     _keep_answers(db, segment)
+    if "moving" in segment.state:
+        _judge_moves(db, segment, crawldb)
     sql.load(db, "changes", _CHANGES, _changes(db, job, segment))
     is_replaced = f"change = {Change.REPLACED:d}"
     runs = """
@@ -95,12 +103,16 @@ def gather(db: sql.Database, job: Job, segment: Segment, watched: str) -> list[E
             coalesce(any_value(longest_run), 0), count(*) filter (is_listed and kind = 'moved'),
             count(kind) filter (is_recheck), count(*) filter (is_recheck and (kind = 'bad' or {is_replaced})),
             if(bool_or(is_stand_in), 0, count(distinct content) filter (not was_good and is_indexable)),
-            bool_or(was_good and kind in ('bad', 'moved')) or bool_or(change > 0) is true as is_in_doubt,
+            count(kind) filter (is_listed) = 0
+                and count(*) filter (is_new and kind in ('bad', 'changed')) >= {_ENOUGH_NEW}
+                and count(distinct name) filter (is_new and is_indexable) <= 1 as has_only_poor_new,
+            bool_or(was_good and kind in ('bad', 'moved')) or bool_or(change > 0) is true
+                or has_only_poor_new as is_in_doubt,
             bool_or(is_stand_in or change > 0) is true,
             bool_and(status = {Status.FETCH_RETRY}) filter (was_good and kind = 'bad') is true,
             mode(symptom) filter (was_good and (kind = 'bad' or {is_replaced}))
         from (
-            select *, was_good and not is_recheck as is_listed,
+            select *, was_good and not is_recheck as is_listed, not (was_good or is_target) as is_new,
                 was_good and ({is_replaced} or (kind = 'bad' and status = {Status.FETCH_SUCCESS}))
                     as is_stand_in
             from answers left join changes using (url))
@@ -125,6 +137,7 @@ def _keep_answers(db: sql.Database, segment: Segment) -> None:
             got.http_status, location, {target} as target,
             listed.signature as old_signature, parse.signature,
             coalesce(parse.signature, encode(url)) as content,
+            coalesce(nullif(parse.title, ''), hex(content)) as name,
             got.status = {Status.FETCH_SUCCESS} and noindex is not true as is_indexable
         from {segment.rows("generate")} listed left join {segment.rows("fetch")} got using (url)
         left join {segment.rows("parse")} parse using (url)"""
@@ -143,18 +156,17 @@ def _keep_answers(db: sql.Database, segment: Segment) -> None:
         when location = url then 'a redirect to itself'
         when location is not null then 'a redirect to ' || target
         when http_status is not null then 'HTTP ' || http_status
+        when starts_with(protocol_status, '{BLOCKED}') then 'no answer (its address is private)'
         when status = {Status.FETCH_GONE} then 'a ban in robots.txt'
         else 'no answer (' || regexp_replace(protocol_status, '^[^:]*: ', '') || ')' end"""
     judged = f"""
-        select url, host, origin, was_good, is_recheck, is_target, status, content, is_indexable,
-            {kind} as kind, {symptom} as symptom
+        select url, host, origin, was_good, is_recheck, is_target, status, content, name, is_indexable,
+            {kind} as kind, {symptom} as symptom, url as new_url
         from ({answers}) window alike as (partition by origin, content)"""
     sql.keep(db, "answers", judged)
-    if "moving" in segment.state:
-        _judge_moves(db, segment)
 
 
-def _judge_moves(db: sql.Database, segment: Segment) -> None:
+def _judge_moves(db: sql.Database, segment: Segment, crawldb: CrawlDb) -> None:
     """Now that redirects have been followed: a page has moved only if they lead to a page of its own.
 
     Fills `ways` with each `url` that redirects, and each `stop` on its way.
@@ -167,18 +179,22 @@ def _judge_moves(db: sql.Database, segment: Segment) -> None:
         from ways"""
     sql.keep(db, "ways", ways)
     is_own = "is_indexable and count(*) over (partition by origin, content) = 1"
-    is_page = f"(status = {Status.FETCH_NOTMODIFIED} or ({is_own})) is true"
-    stops = f"select url as stop, {is_page} as is_page from answers"
-    # A target that was not listed, as one outside the scope is not, says nothing.
+    stops = f"select url as stop, status, ({is_own}) is true as is_own from answers"
+    sql.keep(db, "admitted", f"select to_url as url, seed from {segment.rows('redirects')}")
+    drop_outside(db, crawldb, "admitted")
+    # A target that waits for a later round says nothing. One that the rules refuse is no page.
     ends = f"""
-        select url,
-            case when bool_or(is_page) then 'same' when count(is_page) = count(*) then 'bad' end as kind
+        select url, min(stop) filter (is_own) as page,
+            bool_or(status = {Status.FETCH_NOTMODIFIED}) as is_same,
+            bool_or(is_own is null and stop in (select url from admitted)) as is_waiting
         from ways left join ({stops}) using (stop) group by url"""
     judged = f"""
         select answers.* replace (
-            if(answers.kind = 'moved', ends.kind, answers.kind) as kind,
-            if(answers.kind = 'moved', 'a redirect that leads to no page', symptom) as symptom)
-        from answers left join ({ends}) ends using (url)"""
+            case when kind is distinct from 'moved' then kind when page is not null then 'changed'
+                when is_same then 'same' when is_waiting is not true then 'bad' end as kind,
+            if(kind = 'moved', coalesce(page, url), url) as new_url,
+            if(kind = 'moved', 'a redirect that leads to no page of this crawl', symptom) as symptom)
+        from answers left join ({ends}) using (url)"""
     sql.keep(db, "answers", judged)
 
 
@@ -188,7 +204,8 @@ def _changes(db: sql.Database, job: Job, segment: Segment) -> Iterator[pa.Record
         select origin from answers where was_good group by origin
         having count(*) filter (kind = 'same') < greatest({_ENOUGH_HEALTHY}, count(kind) / 2)"""
     sampled = f"""
-        select url, origin from answers where was_good and kind = 'changed' and origin in ({unsure})
+        select url, new_url, origin from answers
+        where was_good and kind = 'changed' and origin in ({unsure})
         qualify row_number() over (partition by origin, is_recheck order by hash(url)) <= {_SAMPLE}"""
     if not sql.keep(db, "sampled", sampled):
         return
@@ -200,8 +217,9 @@ def _changes(db: sql.Database, job: Job, segment: Segment) -> Iterator[pa.Record
     version = "(coalesce({0}.title, ''), coalesce({0}.text, ''), {0}.noindex is true)"
     # An answer that cannot be parsed has no text.
     pairs = f"""
-        select origin, url, {version.format("old")}, {version.format("new")}
-        from sampled join old_texts old using (url) left join new_texts new using (url) order by origin"""
+        select origin, sampled.url, {version.format("old")}, {version.format("new")}
+        from sampled join old_texts old using (url) left join new_texts new on new.url = new_url
+        order by origin"""
     rows = []
     for _, found in groupby(iter(db.execute(pairs).fetchone, None), itemgetter(0)):
         pages = [(url, Version(*old), Version(*new)) for _, url, old, new in found]
@@ -211,12 +229,12 @@ def _changes(db: sql.Database, job: Job, segment: Segment) -> Iterator[pa.Record
 
 def _new_texts(db: sql.Database, job: Job, segment: Segment) -> Iterator[pa.Table | pa.RecordBatch]:
     if segment.state["parses"]:
-        parses = locate_parses(db, [segment], "select url from sampled")
+        parses = locate_parses(db, [segment], "select new_url from sampled")
         yield from read_parses(db, parses, "from located", *_TEXTS.names)
         return
     from nutchscrapy.steps.parse import SegmentParser
 
-    urls = sql.fetch(db, "select url from sampled")["url"].combine_chunks()
+    urls = sql.fetch(db, "select new_url from sampled")["new_url"].combine_chunks()
     with closing(SegmentParser(job)) as parser:
         for fetched in segment.tables("fetch"):
             if len(wanted := fetched.filter(pc.is_in(fetched["url"], urls))):

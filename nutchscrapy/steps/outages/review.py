@@ -18,6 +18,7 @@ from nutchscrapy.store.segment import Segment
 from nutchscrapy.store.table import CrawlDb
 
 RECHECKS = 5
+_HOUR = 3600 * clock.SECOND
 _OF_THE_PAGE = (
     "body",
     "body_encoding",
@@ -28,7 +29,9 @@ _OF_THE_PAGE = (
     "last_modified",
     "requests",
 )
-_SITES = pa.schema({"origin": pa.string(), "host": pa.string(), "has_stand_ins": pa.bool_()})
+_SITES = pa.schema(
+    {"origin": pa.string(), "host": pa.string(), "has_stand_ins": pa.bool_(), "has_only_poor_new": pa.bool_()}
+)
 
 
 def review(job: Job, segment: Segment, *, may_recheck: bool) -> bool:
@@ -74,13 +77,23 @@ def forget_doubtful(job: Job, segment: Segment) -> None:
 
 
 def _evidence(db: sql.Database, job: Job, segment: Segment, crawldb: CrawlDb) -> list[Evidence]:
-    if crawldb.files("outages") or sql.count(db, f"{segment.rows('generate')} page where {had_page('page')}"):
-        return gather(db, job, segment, f"select origin from {stored_outages(crawldb)}")
+    # A first run has no page to recheck, and must not pay for a look.
+    started = segment.state.get("run_started") or 0
+    has_old_pages = crawldb.state.get("past_runs") or started < _lately(segment)
+    good = f"{segment.rows('generate')} page where {had_page('page')}"
+    if has_old_pages or crawldb.files("outages") or sql.count(db, good):
+        return gather(db, job, segment, crawldb, f"select origin from {stored_outages(crawldb)}")
     return []
 
 
+def _lately(segment: Segment) -> int:
+    """New pages cause no recheck of a page fetched since then, lest broken links make a run repeat itself."""
+    now = clock.now()
+    return max(min(segment.state.get("run_started") or now, now - _HOUR), now - clock.DAY)
+
+
 def _load(db: sql.Database, sites: list[Evidence]) -> None:
-    rows = [(site.origin, site.host, site.has_stand_ins) for site in sites]
+    rows = [(site.origin, site.host, site.has_stand_ins, site.has_only_poor_new) for site in sites]
     sql.load(db, "sites", _SITES, [schemas.batch_of(rows, _SITES)])
 
 
@@ -106,9 +119,11 @@ def _add_rechecks(db: sql.Database, job: Job, segment: Segment, crawldb: CrawlDb
         return False
     place = f"row_number() over (partition by origin order by hash(url || {sql.quote(segment.name)}))"
     # A few more than are needed, since today's URL rules may refuse some.
-    sql.keep(
-        db, "rechecks", f"from ({others}) semi join sites using (origin) qualify {place} <= {RECHECKS * 8}"
-    )
+    candidates = f"""
+        select page.* from ({others}) page join sites using (origin)
+        where not has_only_poor_new or last_fetch_time < {_lately(segment)}
+        qualify {place} <= {RECHECKS * 8}"""
+    sql.keep(db, "rechecks", candidates)
     fetchlist.drop_refused(db, job, crawldb, "rechecks")
     if not sql.keep(db, "rechecks", f"select *, 0 as hops from rechecks qualify {place} <= {RECHECKS}"):
         return False
@@ -136,7 +151,7 @@ def _decide(
     for site in sites:
         others = unlisted.get(site.origin, 0) + site.rechecked
         # A site's only page cannot be told from a deleted one.
-        is_alone = site.listed + others == 1 and not site.is_failing
+        is_alone = site.listed + others == 1 and not (site.is_failing or site.has_only_poor_new)
         if (site.is_mostly_bad(others) and not is_alone) or site.had_a_spell:
             since = began.get(site.origin, now)
             if is_believed(job.config, site.origin, since):

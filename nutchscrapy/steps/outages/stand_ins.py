@@ -32,6 +32,9 @@ def changes(pages: Sequence[tuple[str, Version, Version]]) -> list[Change]:
     """For some pages of one site, each with its URL and its old and new versions."""
     words = [(old.words(), new.words()) for _, old, new in pages]
     old_template, new_template = _shared(old for old, _ in words), _shared(new for _, new in words)
+    old_titles = {
+        new.title: {old.title for _, old, other in pages if other.title == new.title} for *_, new in pages
+    }
     found = []
     for (url, old, new), (before, after) in zip(pages, words, strict=True):
         # A notice may repeat the address that was asked for, and carry a time or a request's id.
@@ -40,7 +43,9 @@ def changes(pages: Sequence[tuple[str, Version, Version]]) -> list[Change]:
         has = {word for word in after - new_template - echo if word.isalpha()}
         lost, gained = len(before - after), len(after - before)
         has_lost_itself = len(had & after) * 2 <= len(had) if len(had) > 2 else lost * 2 > len(before)
-        if (new.noindex and not old.noindex) or (has_lost_itself and len(has) * 5 < max(len(had), 1)):
+        # A notice may also suggest other pages at random, but it has one title for them all.
+        is_notice = len(has) * 5 < max(len(had), 1) or len(old_titles[new.title]) > 1
+        if (new.noindex and not old.noindex) or (has_lost_itself and is_notice):
             found.append(Change.REPLACED)
         elif lost * 4 > len(before) and (new.title != old.title or gained * 2 < lost or lost == len(before)):
             found.append(Change.REWRITTEN)
