@@ -19,9 +19,9 @@ def decode(data: bytes) -> str:
 
 def decode_page(body: bytes, content_type: str | None = None, url: str | None = None) -> tuple[str, str]:
     """The codec that a browser would choose, and the text."""
-    from w3lib.encoding import html_to_unicode  # slow to import, and most commands never need it
+    import w3lib.encoding  # slow to import, and most commands never need it
 
-    return html_to_unicode(content_type, safe_to_decode(body), url=url)
+    return w3lib.encoding.html_to_unicode(content_type, safe_to_decode(body), url=url)
 
 
 def safe_to_decode(body: bytes) -> bytes:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -75,6 +75,7 @@ _NOT_FETCHED = frozenset(
 )
 # A URL of a srcset, and the width or density after it.
 _CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,+|\s[^,]*+|$)")
+_NOFOLLOW_LINKS = f"[rel]:is(a, area):is({NOFOLLOW})"
 _MOST_REPEATED_BYTES = 16 * 1024 * 1024
 _LONGEST_MALFORMED = 200
 
@@ -107,7 +108,7 @@ def read_references(fetched: pa.Table, config: Config, rules: UrlRules) -> tuple
         open_inert_markup(tree := read.tree)
         head = Head(tree, url, parse := Parse(base=url, encoding=read.encoding), directives.names)
         read_headers(content, parse)
-        ids = None if truncated or read.cut_at else _values(tree, "//@id | //a/@name")
+        ids = None if truncated or read.cut_at else _values(tree, ("", "id"), ("a", "name"))
         pages.append((page, parse.title, head.description, len(body), ids, bool(parse.refresh)))
         others = list(dict.fromkeys(_references(tree)))
         others += [(parse.refresh[0], "refresh", None)] if parse.refresh else []
@@ -115,8 +116,8 @@ def read_references(fetched: pa.Table, config: Config, rules: UrlRules) -> tuple
         directives.obey([*head.directives, *content.robots_tags], parse, url)
         # Each relative link repeats its base, so a small page could otherwise resolve to gigabytes.
         most = _MOST_REPEATED_BYTES // len(parse.base)
-        anchors = _values(tree, "//a/@href | //area/@href")[:most]
-        marked = tree.select(f":is(a, area)[rel]:is({NOFOLLOW})")
+        anchors = _values(tree, ("a", "href"), ("area", "href"))[:most]
+        marked = tree.select(_NOFOLLOW_LINKS)
         nofollow = set(anchors if "nofollow" in parse.robots else addresses_of(marked))
         flags = [href in nofollow for href in anchors] if nofollow else [False] * len(anchors)
         found = _Found(page, parse.base, parse.encoding, anchors, flags, others[:most])
@@ -129,12 +130,14 @@ def read_references(fetched: pa.Table, config: Config, rules: UrlRules) -> tuple
     return pa.table(schemas.batch_of(pages, PAGES)), pa.concat_tables(links)
 
 
-def _values(tree: Document, attributes: str) -> list[str]:
-    return list(dict.fromkeys(cast(list[str], tree.xpath(attributes))))
+def _values(tree: Document, *attributes: tuple[str, str]) -> list[str]:
+    """The distinct values of attributes, each given as a tag, or "" for any, and a name."""
+    found = [each.attr(name) or "" for tag, name in attributes for each in tree.select(f"{tag}[{name}]")]
+    return list(dict.fromkeys(found))
 
 
 def _references(tree: Document) -> Iterator[_Reference]:
-    styles = [style.text for style in tree.iter_elements("style")] + _values(tree, "//@style")
+    styles = [style.text for style in tree.select("style")] + _values(tree, ("", "style"))
     yield from ((href, kind, None) for href, kind in css_references("\n".join(styles)))
     for element in tree.iter_elements(("link", *_ATTRIBUTES)):
         if element.tag == "link":
