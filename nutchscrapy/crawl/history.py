@@ -20,9 +20,9 @@ from nutchscrapy.store.crawl import FOREVER
 from nutchscrapy.store.table import CrawlDb, HostDb
 
 _REMEMBERED_RUNS = 50
-_MOST_SLACK = 3600 * clock.SECOND
+_MOST_SLACK = clock.HOUR
 # After so long a break, the same command with refetch=all is the next night's, and no longer a second try.
-_NEXT_NIGHT = 6 * 3600 * clock.SECOND
+_NEXT_NIGHT = 6 * clock.HOUR
 
 
 @dataclass(slots=True)

@@ -11,7 +11,7 @@ from nutchscrapy.store.crawl import CrawlFolder
 from nutchscrapy.store.segment import segments_in
 from nutchscrapy.store.table import CrawlDb, HostDb, LinkDb
 
-_SHARES_OF_INTERVAL, _LONGEST_WAIT = 3, 3600 * clock.SECOND
+_SHARES_OF_INTERVAL, _LONGEST_WAIT = 3, clock.HOUR
 
 
 @dataclass(frozen=True, slots=True)

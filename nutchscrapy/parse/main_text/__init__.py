@@ -28,18 +28,18 @@ def main_text(tree: Document) -> str:
     return visible_text(main_element(tree))
 
 
-def main_element(tree: Document, with_headline: bool = False, weights: Weights | None = None) -> Element:
-    """Empty the blocks that are not main text, and return the element that holds the rest.
-
-    Without `with_headline`, an <h1> may be left out if the page's title or description repeats it.
-    """
-    return _main_elements([candidates_of(tree)], with_headline, weights)[0]
+def main_element(tree: Document, weights: Weights | None = None) -> Element:
+    """Empty the blocks that are not main text, and return the element that holds the rest."""
+    return _main_elements([candidates_of(tree)], with_headline=False, weights=weights)[0]
 
 
 def with_main_elements(
     pages: Iterable[tuple[T, Page]], with_headline: bool = False
 ) -> Iterator[tuple[T, Element]]:
-    """A few trees at a time wait, since the network takes half as long for a page when it has several."""
+    """As `main_element`, a few pages at a time, since the network then takes half as long for each.
+
+    Without `with_headline`, an <h1> may be left out if the page's title or description repeats it.
+    """
     waiting: list[T] = []
     outlines: list[Outline] = []
     size = 0.0

@@ -14,7 +14,7 @@ logger = logging.getLogger("nutchscrapy")
 
 # Pruning reads every segment's URLs, so it runs a few times in a retention period, and not in each round.
 _TIMES_PER_PERIOD = 8
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 3600 * clock.SECOND, clock.DAY
+_SHORTEST_PAUSE, _LONGEST_PAUSE = clock.HOUR, clock.DAY
 # Otherwise each pruning would rewrite every old segment for the sake of a few pages.
 _LEAST_SHARE = 0.2
 

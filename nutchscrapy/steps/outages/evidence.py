@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from nutchscrapy.status import BLOCKED, CALLBACK_FAILED, IGNORED, Status
 from nutchscrapy.steps.job import Job
+from nutchscrapy.steps.outages.record import stored_outages
 from nutchscrapy.steps.outages.stand_ins import Change, Version, changes
 from nutchscrapy.steps.scope import drop_outside
 from nutchscrapy.steps.texts import locate_parses, read_parses
@@ -81,8 +82,8 @@ class Evidence:
         return bad * 2 > total + self.healthy_new
 
 
-def gather(db: sql.Database, job: Job, segment: Segment, crawldb: CrawlDb, watched: str) -> list[Evidence]:
-    """For the sites in doubt, and for the `watched` origins. Fills `answers` with each listed URL."""
+def gather(db: sql.Database, job: Job, segment: Segment, crawldb: CrawlDb) -> list[Evidence]:
+    """For the sites in doubt, and for those in an outage. Fills `answers` with each listed URL."""
     _keep_answers(db, segment)
     if "moving" in segment.state:
         _judge_moves(db, segment, crawldb)
@@ -117,7 +118,8 @@ def gather(db: sql.Database, job: Job, segment: Segment, crawldb: CrawlDb, watch
                     as is_stand_in
             from answers left join changes using (url))
         left join ({runs}) using (origin)
-        group by origin having is_in_doubt or origin in ({watched})""").fetchall()
+        group by origin having is_in_doubt or origin in (select origin from {stored_outages(crawldb)})
+        """).fetchall()
     return [Evidence(*row) for row in rows]
 
 

@@ -16,7 +16,7 @@ from nutchscrapy.urls.hosts import host_of
 OUTAGES = pa.schema(
     {"origin": pa.string(), "since": schemas.TIME, "seen": schemas.TIME, "is_held": pa.bool_()}
 )
-_SHORTEST_REST, _LONGEST_REST = 600 * clock.SECOND, 3600 * clock.SECOND
+_SHORTEST_REST, _LONGEST_REST = 600 * clock.SECOND, clock.HOUR
 
 
 def stored_outages(crawldb: CrawlDb) -> str:

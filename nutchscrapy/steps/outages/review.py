@@ -18,7 +18,6 @@ from nutchscrapy.store.segment import Segment
 from nutchscrapy.store.table import CrawlDb
 
 RECHECKS = 5
-_HOUR = 3600 * clock.SECOND
 _OF_THE_PAGE = (
     "body",
     "body_encoding",
@@ -82,14 +81,14 @@ def _evidence(db: sql.Database, job: Job, segment: Segment, crawldb: CrawlDb) ->
     has_old_pages = crawldb.state.get("past_runs") or started < _lately(segment)
     good = f"{segment.rows('generate')} page where {had_page('page')}"
     if has_old_pages or crawldb.files("outages") or sql.count(db, good):
-        return gather(db, job, segment, crawldb, f"select origin from {stored_outages(crawldb)}")
+        return gather(db, job, segment, crawldb)
     return []
 
 
 def _lately(segment: Segment) -> int:
     """New pages cause no recheck of a page fetched since then, lest broken links make a run repeat itself."""
     now = clock.now()
-    return max(min(segment.state.get("run_started") or now, now - _HOUR), now - clock.DAY)
+    return max(min(segment.state.get("run_started") or now, now - clock.HOUR), now - clock.DAY)
 
 
 def _load(db: sql.Database, sites: list[Evidence]) -> None:
